@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/yaml.h"
 #include "data/encoder.h"
+#include "fit/effort.h"
 #include "train/methods.h"
 #include "train/trainer.h"
 
@@ -55,6 +56,7 @@ static const char *built_in_text(const char *name) {
 bool few_recipe_is_built_in(const char *name) { return built_in_text(name) != NULL; }
 
 void few_recipe_options(few_option_table *table) {
+    few_option_table_add(table, "Recipe", few_effort_options);
     few_training_options(table);
     few_encoder_options(table);
 }

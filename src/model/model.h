@@ -1,4 +1,4 @@
-// What predicts: preprocessing, and networks whose probabilities are averaged.
+// What predicts: preprocessing, and networks whose logits are averaged.
 #pragma once
 #include "assess/metrics.h"
 #include "data/encoder.h"
@@ -21,6 +21,8 @@ struct few_model {
     few_encoder *encoder;
     few_net *nets[FEW_MAX_NETS];
     size_t net_count;
+    /// Logits are also averaged over all combinations of these mirrors: bit 0 across, bit 1 down.
+    unsigned mirrors;
     few_hashes samples, groups; ///< All that had a say in the model.
     few_certificate certificate;
     few_trust trust;
