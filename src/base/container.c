@@ -1,5 +1,6 @@
 #include "base/container.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -66,20 +67,27 @@ static size_t byte_count(few_dtype type, size_t rank, const size_t *dims) {
     return bytes;
 }
 
-few_status few_container_put_tensor(few_container *container, const char *name, few_dtype type,
-                                    size_t rank, const size_t *dims, const void *data,
-                                    few_error *err) {
+// The container owns `data`, or it is NULL for want of memory.
+static few_status keep_tensor(few_container *container, const char *name, few_dtype type,
+                              size_t rank, const size_t *dims, const void *data, few_error *err) {
     if (rank > MAX_RANK || json_object_get(container->places, name))
         return few_fail(err, FEW_ERR_ARG, "tensor '%s' is repeated, or of too high a rank", name);
     tensor t = {.type = type, .rank = rank, .bytes = byte_count(type, rank, dims)};
     for (size_t i = 0; i < rank; i++) t.dims[i] = dims[i];
     t.name = few_arena_text(&container->arena, name, strlen(name));
-    t.data = few_arena_copy(&container->arena, data, t.bytes);
+    t.data = data;
     if (!t.name || !t.data) return few_no_memory(err);
     const json_int_t place = (json_int_t)tensor_count(container);
     few_buffer_append(&container->tensors, &t, sizeof t);
     FEW_TRY(few_buffer_status(&container->tensors, err));
     return few_json_set(container->places, name, json_integer(place), err);
+}
+
+few_status few_container_put_tensor(few_container *container, const char *name, few_dtype type,
+                                    size_t rank, const size_t *dims, const void *data,
+                                    few_error *err) {
+    const void *copy = few_arena_copy(&container->arena, data, byte_count(type, rank, dims));
+    return keep_tensor(container, name, type, rank, dims, copy, err);
 }
 
 few_status few_container_put_section(few_container *container, const char *name, json_t *section,
@@ -97,6 +105,13 @@ few_status few_container_tensor(const few_container *container, const char *name
                         count, type_names[type]);
     *data = t->data;
     return FEW_OK;
+}
+
+const size_t *few_container_shape(const few_container *container, const char *name, size_t *rank) {
+    const json_t *place = json_object_get(container->places, name);
+    const tensor *t = place ? &tensors_of(container)[json_integer_value(place)] : NULL;
+    *rank = t ? t->rank : 0;
+    return t ? t->dims : NULL;
 }
 
 few_status few_container_section(const few_container *container, const char *name, json_t **section,
@@ -124,21 +139,26 @@ few_status few_container_check_all_read(const few_container *container, few_erro
 }
 
 // A sum over the entries, so that it survives a tool that rewrites the file in another order.
-static void checksum(const few_container *c, json_t *metadata, char hex[17]) {
+uint64_t few_container_digest(const few_container *container) {
     uint64_t sum = 0;
+    for (size_t i = 0; i < tensor_count(container); i++) {
+        const tensor *t = &tensors_of(container)[i];
+        uint64_t seed = XXH3_64bits(t->name, strlen(t->name));
+        seed = XXH3_64bits_withSeed(type_names[t->type], strlen(type_names[t->type]), seed);
+        seed = XXH3_64bits_withSeed(t->dims, t->rank * sizeof t->dims[0], seed);
+        sum += XXH3_64bits_withSeed(t->data, t->bytes, seed);
+    }
+    return sum;
+}
+
+static void checksum(const few_container *c, json_t *metadata, char hex[17]) {
+    uint64_t sum = few_container_digest(c);
     const char *key = NULL;
     json_t *text = NULL;
     json_object_foreach(metadata, key, text) {
         if (strcmp(key, CHECKSUM_KEY) == 0) continue;
         sum += XXH3_64bits_withSeed(json_string_value(text), json_string_length(text),
                                     XXH3_64bits(key, strlen(key)));
-    }
-    for (size_t i = 0; i < tensor_count(c); i++) {
-        const tensor *t = &tensors_of(c)[i];
-        uint64_t seed = XXH3_64bits(t->name, strlen(t->name));
-        seed = XXH3_64bits_withSeed(type_names[t->type], strlen(type_names[t->type]), seed);
-        seed = XXH3_64bits_withSeed(t->dims, t->rank * sizeof t->dims[0], seed);
-        sum += XXH3_64bits_withSeed(t->data, t->bytes, seed);
     }
     few_format(hex, 17, "%016llx", (unsigned long long)sum);
 }
@@ -222,9 +242,27 @@ static few_status damaged(const char *what, few_error *err) {
     return few_fail(err, FEW_ERR_DATA, "the file is damaged or cut short (%s)", what);
 }
 
-// `*left` counts the bytes that no tensor has claimed, which bounds the memory that a file takes.
-static few_status parse_tensor(few_container *c, const char *name, json_t *entry, few_bytes data,
-                               size_t *left, few_error *err) {
+typedef struct {
+    few_container *container;
+    bool foreign;   // Another program wrote the file.
+    bool in_place;  // The container owns the bytes.
+    few_bytes data; // What follows the header.
+    size_t left;    // The bytes that no tensor has claimed, which bounds the memory taken.
+} parser;
+
+// Both formats move into float32's fields. Multiplying corrects the exponent, also of subnormals.
+static const float *widen(few_arena *arena, const uint8_t *bytes, size_t count, bool brain) {
+    float *out = few_arena_array(arena, count, sizeof *out);
+    for (size_t i = 0; out && i < count; i++) {
+        const uint32_t half = bytes[2 * i] | (uint32_t)bytes[2 * i + 1] << 8;
+        const uint32_t bits = brain ? half << 16 : (half & 0x8000) << 16 | (half & 0x7fff) << 13;
+        memcpy(&out[i], &bits, sizeof bits);
+        if (!brain) out[i] *= (half & 0x7c00) == 0x7c00 ? INFINITY : 0x1p112F;
+    }
+    return out;
+}
+
+static few_status parse_tensor(parser *p, const char *name, json_t *entry, few_error *err) {
     const char *type_name = NULL;
     json_t *shape = NULL;
     json_int_t begin = 0, end = 0;
@@ -232,18 +270,28 @@ static few_status parse_tensor(few_container *c, const char *name, json_t *entry
                     &begin, &end) != 0 ||
         !json_is_array(shape) || json_array_size(shape) > MAX_RANK)
         return damaged("a tensor's description", err);
-    size_t type = 0, dims[MAX_RANK] = {0};
-    while (type < FEW_COUNT(type_names) && strcmp(type_names[type], type_name) != 0) type++;
-    if (type == FEW_COUNT(type_names)) return damaged("a tensor's type", err);
-    const size_t rank = json_array_size(shape);
+    if (begin < 0 || end < begin || (size_t)end > p->data.size || (size_t)(end - begin) > p->left)
+        return damaged("a tensor's size", err);
+    const size_t bytes = (size_t)(end - begin), rank = json_array_size(shape);
+    p->left -= bytes;
+    const bool brain = strcmp(type_name, "BF16") == 0;
+    const bool half = p->foreign && (brain || strcmp(type_name, "F16") == 0);
+    size_t found = half ? FEW_U16 : 0, dims[MAX_RANK] = {0};
+    while (!half && found < FEW_COUNT(type_names) && strcmp(type_names[found], type_name) != 0)
+        found++;
+    if (found == FEW_COUNT(type_names))
+        return p->foreign ? FEW_OK : damaged("a tensor's type", err);
+    const few_dtype type = (few_dtype)found;
     for (size_t i = 0; i < rank; i++)
         dims[i] = (size_t)json_integer_value(json_array_get(shape, i));
-    const size_t bytes = byte_count((few_dtype)type, rank, dims);
-    if (begin < 0 || end < begin || (size_t)end > data.size || (size_t)(end - begin) != bytes ||
-        bytes > *left)
-        return damaged("a tensor's size", err);
-    *left -= bytes;
-    return few_container_put_tensor(c, name, (few_dtype)type, rank, dims, data.data + begin, err);
+    if (bytes != byte_count(type, rank, dims)) return damaged("a tensor's size", err);
+    few_container *c = p->container;
+    const uint8_t *data = p->data.data + begin;
+    if (half)
+        return keep_tensor(c, name, FEW_F32, rank, dims, widen(&c->arena, data, bytes / 2, brain),
+                           err);
+    const bool stays = p->in_place && (uintptr_t)data % few_dtype_size(type) == 0;
+    return (stays ? keep_tensor : few_container_put_tensor)(c, name, type, rank, dims, data, err);
 }
 
 static few_status parse_sections(few_container *c, json_t *metadata, few_error *err) {
@@ -263,56 +311,71 @@ static few_status parse_sections(few_container *c, json_t *metadata, few_error *
     return FEW_OK;
 }
 
-static few_status parse_header(few_container *c, json_t *header, few_bytes data, few_error *err) {
-    if (!json_is_object(header)) return damaged("the header is not JSON", err);
-    json_t *metadata = json_object_get(header, METADATA_KEY);
+static few_status check_version(const json_t *metadata, few_error *err) {
     const char *version = json_string_value(json_object_get(metadata, VERSION_KEY));
     if (!version) return few_fail(err, FEW_ERR_DATA, "fewfit did not write this safetensors file");
-    if (strcmp(version, VERSION) != 0)
-        return few_fail(err, FEW_ERR_DATA,
-                        "the file has format version %s, and this fewfit reads version " VERSION,
-                        version);
-    size_t left = data.size;
+    if (strcmp(version, VERSION) == 0) return FEW_OK;
+    return few_fail(err, FEW_ERR_DATA,
+                    "the file has format version %s, and this fewfit reads version " VERSION,
+                    version);
+}
+
+static few_status parse_header(parser *p, json_t *header, few_error *err) {
+    if (!json_is_object(header)) return damaged("the header is not JSON", err);
+    json_t *metadata = json_object_get(header, METADATA_KEY);
+    if (!p->foreign) FEW_TRY(check_version(metadata, err));
+    p->left = p->data.size;
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(header, name, entry) {
-        if (entry != metadata) FEW_TRY(parse_tensor(c, name, entry, data, &left, err));
+        if (entry != metadata) FEW_TRY(parse_tensor(p, name, entry, err));
     }
-    if (left) return damaged("bytes that belong to no tensor", err);
-    return parse_sections(c, metadata, err);
+    if (p->left) return damaged("bytes that belong to no tensor", err);
+    return p->foreign ? FEW_OK : parse_sections(p->container, metadata, err);
+}
+
+static few_status parse(parser *p, few_bytes file, few_error *err) {
+    uint64_t header_bytes = 0;
+    if (file.size <= sizeof header_bytes || file.data[sizeof header_bytes] != '{')
+        return few_fail(err, FEW_ERR_DATA, "not a safetensors file");
+    memcpy(&header_bytes, file.data, sizeof header_bytes);
+    const uint8_t *text = file.data + sizeof header_bytes;
+    const size_t size = file.size - sizeof header_bytes;
+    if (header_bytes > few_min(size, MAX_HEADER_BYTES)) return damaged("the header's size", err);
+    json_t *header = json_loadb((const char *)text, header_bytes, JSON_REJECT_DUPLICATES, NULL);
+    p->data = (few_bytes){text + header_bytes, size - header_bytes};
+    const few_status status = parse_header(p, header, err);
+    json_decref(header);
+    return status;
+}
+
+static few_status hand_over(few_status status, few_container *container, few_container **out) {
+    *out = status == FEW_OK ? container : NULL;
+    if (status != FEW_OK) few_container_free(container);
+    return status;
 }
 
 few_status few_container_parse(const void *bytes, size_t size, few_container **out,
                                few_error *err) {
-    *out = NULL;
-    uint64_t header_bytes = 0;
-    if (size <= sizeof header_bytes || ((const char *)bytes)[sizeof header_bytes] != '{')
-        return few_fail(err, FEW_ERR_DATA, "not a safetensors file");
-    memcpy(&header_bytes, bytes, sizeof header_bytes);
-    const char *text = (const char *)bytes + sizeof header_bytes;
-    size -= sizeof header_bytes;
-    if (header_bytes > few_min(size, MAX_HEADER_BYTES)) return damaged("the header's size", err);
+    parser p = {few_container_new()};
+    return hand_over(p.container ? parse(&p, (few_bytes){bytes, size}, err) : few_no_memory(err),
+                     p.container, out);
+}
 
-    few_container *c = few_container_new();
-    if (!c) return few_no_memory(err);
-    json_t *header = json_loadb(text, header_bytes, JSON_REJECT_DUPLICATES, NULL);
-    const few_bytes data = {(const uint8_t *)text + header_bytes, size - header_bytes};
-    const few_status status = parse_header(c, header, data, err);
-    json_decref(header);
-    if (status == FEW_OK)
-        *out = c;
-    else
-        few_container_free(c);
-    return status;
+static few_status read_file(const char *path, bool foreign, few_container **out, few_error *err) {
+    parser p = {few_container_new(), foreign, .in_place = true};
+    few_bytes file = {0};
+    few_status status = p.container
+                            ? few_read_file(path, max_file_bytes, &p.container->arena, &file, err)
+                            : few_no_memory(err);
+    if (status == FEW_OK) status = few_locate(parse(&p, file, err), err, "%s", path);
+    return hand_over(status, p.container, out);
 }
 
 few_status few_container_load(const char *path, few_container **out, few_error *err) {
-    *out = NULL;
-    few_arena scratch = {0};
-    few_bytes file = {0};
-    few_status status = few_read_file(path, max_file_bytes, &scratch, &file, err);
-    if (status == FEW_OK)
-        status = few_locate(few_container_parse(file.data, file.size, out, err), err, "%s", path);
-    few_arena_release(&scratch);
-    return status;
+    return read_file(path, false, out, err);
+}
+
+few_status few_container_import(const char *path, few_container **out, few_error *err) {
+    return read_file(path, true, out, err);
 }

@@ -23,6 +23,10 @@ few_status few_container_put_section(few_container *container, const char *name,
 /// type, and lives as long as the container.
 few_status few_container_tensor(const few_container *container, const char *name, few_dtype type,
                                 size_t count, const void **data, few_error *err);
+/// The tensor's sizes, which live as long as the container. NULL if there is no such tensor.
+const size_t *few_container_shape(const few_container *container, const char *name, size_t *rank);
+/// A hash of all tensors.
+uint64_t few_container_digest(const few_container *container);
 /// Fails unless the section exists. The container keeps *section.
 few_status few_container_section(const few_container *container, const char *name, json_t **section,
                                  few_error *err);
@@ -41,3 +45,6 @@ few_status few_container_parse(const void *bytes, size_t size, few_container **o
 /// The same for files, which appear whole or not at all. Every message names the path.
 few_status few_container_save(const few_container *container, const char *path, few_error *err);
 few_status few_container_load(const char *path, few_container **out, few_error *err);
+/// Reads the tensors of another program's file. F16 and BF16 become FEW_F32, and tensors of a type
+/// that fewfit lacks are left out.
+few_status few_container_import(const char *path, few_container **out, few_error *err);
