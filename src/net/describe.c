@@ -164,12 +164,14 @@ static few_status add_head(builder *b, few_entry *head, size_t last, few_error *
     return FEW_OK;
 }
 
-static few_status add_all(builder *b, const few_yaml *list, few_error *err) {
+static few_status add_all(builder *b, const few_yaml *inherited, const few_yaml *list,
+                          few_error *err) {
     few_net *net = b->net;
     FEW_NEW(&net->arena, net->layers, FEW_MAX_LAYERS + 2, err);
     net->layers[net->layer_count++].out = net->input.shape;
     size_t last = 0;
     few_buffer_format(&b->description, "[");
+    FEW_TRY(add_list(b, inherited, &last, err));
     FEW_TRY(add_list(b, list, &last, err));
     few_entry dropout = {.type = &few_layer_dropout}, head = {.type = &few_layer_dense};
     few_status status = FEW_OK;
@@ -185,7 +187,8 @@ static few_status add_all(builder *b, const few_yaml *list, few_error *err) {
     return net->description ? FEW_OK : few_no_memory(err);
 }
 
-few_status few_net_describe(few_net *net, const few_settings *settings, few_error *err) {
+few_status few_net_describe(few_net *net, const few_net *base, const few_settings *settings,
+                            few_error *err) {
     const few_setting *given = few_settings_find(settings, "network");
     const bool from_file = given && given->file;
     builder b = {.net = net,
@@ -194,10 +197,13 @@ few_status few_net_describe(few_net *net, const few_settings *settings, few_erro
                  .dropout = few_settings_find(settings, "dropout")};
     FEW_TRY(few_options_read(few_net_options, settings, &b.chosen, err));
     few_arena tree = {0};
-    const few_yaml *list = NULL;
+    const few_yaml *list = NULL, *inherited = NULL;
     few_status status = few_yaml_parse(b.chosen.network, strlen(b.chosen.network), b.file,
                                        from_file ? given->line : 1, &tree, &list, err);
-    if (status == FEW_OK) status = add_all(&b, list, err);
+    if (status == FEW_OK && base)
+        status = few_yaml_parse(base->description, strlen(base->description), b.file, 1, &tree,
+                                &inherited, err);
+    if (status == FEW_OK) status = add_all(&b, inherited, list, err);
     few_arena_release(&tree);
     few_buffer_release(&b.description);
     return status;

@@ -32,8 +32,10 @@ static inline size_t few_stored_count(const few_net *net) { return net->group_st
 
 /// Refuses samples of another form than the network's.
 few_status few_net_accepts(const few_net *net, few_input_form form, few_error *err);
-/// Fills in the description and the layers, given the input and the classes.
-few_status few_net_describe(few_net *net, const few_settings *settings, few_error *err);
+/// Fills in the description and the layers, given the input and the classes. Those of `base`, which
+/// may be NULL, come first.
+few_status few_net_describe(few_net *net, const few_net *base, const few_settings *settings,
+                            few_error *err);
 /// Builds a network whose `weights` are still NULL.
 few_status few_net_outline(const few_settings *settings, few_input_form input, size_t classes,
                            few_net **out, few_error *err);

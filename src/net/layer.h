@@ -8,7 +8,7 @@ typedef enum {
     FEW_GROUP_HEAD,
     FEW_GROUP_BIAS,
     FEW_GROUP_NORM,
-    FEW_GROUP_STATISTICS, ///< Not trained. It comes last.
+    FEW_GROUP_STATISTICS, ///< Not trained, like all parameters of a frozen layer. It comes last.
     FEW_GROUPS
 } few_group;
 
@@ -121,7 +121,11 @@ static inline float *few_parameter_in(float *array, const few_layer *layer, few_
 static inline float *few_value_of(const few_layer *layer, const few_pass *pass, few_slot slot) {
     return few_parameter_in(pass->context->weights, layer, slot);
 }
+static inline bool few_is_trained(const few_layer *layer, few_slot slot) {
+    return layer->parameters[slot].rank && layer->parameters[slot].group != FEW_GROUP_STATISTICS;
+}
 static inline float *few_gradient_of(const few_layer *layer, const few_pass *pass, few_slot slot) {
+    if (!few_is_trained(layer, slot)) return NULL;
     return few_parameter_in(pass->context->gradients, layer, slot);
 }
 
@@ -137,5 +141,7 @@ static inline size_t few_output_size(const few_layer *layer, const few_pass *pas
     return pass->context->batch * few_volume(layer->out);
 }
 
+/// The channels that a norm layer normalises together.
+size_t few_norm_group(const few_layer *layer);
 /// Sets the output's height and width from the layer's axes, or refuses a window that is too large.
 few_status few_slide_window(few_layer *layer, few_error *err);

@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "net/graph.h"
 
@@ -21,8 +22,22 @@ static few_status place_parameters(few_net *net, few_error *err) {
                     FEW_MAX_PARAMETERS);
 }
 
-few_status few_net_outline(const few_settings *settings, few_input_form input, size_t classes,
-                           few_net **out, few_error *err) {
+// The layers from 1 up to this one come from the base.
+static size_t inherited_end(const few_net_base *base) {
+    return base->net ? base->net->layer_count - 1 : 1;
+}
+
+static void freeze(few_net *net, const few_net_base *base) {
+    for (size_t i = 1; i < inherited_end(base); i++) {
+        few_layer *layer = &net->layers[i];
+        if (i <= base->frozen || base->keeps_statistics) layer->traits.mixes_samples = false;
+        for (int slot = 0; i <= base->frozen && slot < FEW_SLOTS; slot++)
+            layer->parameters[slot].group = FEW_GROUP_STATISTICS;
+    }
+}
+
+static few_status outline(const few_net_base *base, const few_settings *settings,
+                          few_input_form input, size_t classes, few_net **out, few_error *err) {
     *out = NULL;
     const few_shape s = input.shape;
     const double volume = (double)s.height * (double)s.width * (double)s.channels;
@@ -33,7 +48,8 @@ few_status few_net_outline(const few_settings *settings, few_input_form input, s
     few_net *net = calloc(1, sizeof *net);
     if (!net) return few_no_memory(err);
     *net = (few_net){.input = input, .classes = classes};
-    few_status status = few_net_describe(net, settings, err);
+    few_status status = few_net_describe(net, base->net, settings, err);
+    if (status == FEW_OK) freeze(net, base);
     if (status == FEW_OK) status = place_parameters(net, err);
     if (status == FEW_OK)
         *out = net;
@@ -42,27 +58,55 @@ few_status few_net_outline(const few_settings *settings, few_input_form input, s
     return status;
 }
 
-static few_status initialise(few_net *net, uint64_t seed, few_error *err) {
+few_status few_net_outline(const few_settings *settings, few_input_form input, size_t classes,
+                           few_net **out, few_error *err) {
+    return outline(&(few_net_base){0}, settings, input, classes, out, err);
+}
+
+static void inherit(few_net *net, const few_net *base, size_t layer) {
+    for (int slot = 0; slot < FEW_SLOTS; slot++) {
+        const few_parameter *from = &base->layers[layer].parameters[slot];
+        memcpy(net->weights + net->layers[layer].parameters[slot].offset,
+               base->weights + from->offset, from->count * sizeof(float));
+    }
+}
+
+static few_status initialise(few_net *net, const few_net_base *base, uint64_t seed,
+                             few_error *err) {
     FEW_NEW(&net->arena, net->weights, few_stored_count(net), err);
     // Streams are numbered by the layers with weights, so a change of norm or dropout keeps them.
     size_t weighted = 0;
     for (size_t i = 1; i < net->layer_count; i++) {
         const few_layer *layer = &net->layers[i];
         few_random stream = few_random_stream(seed, "weights", 0, weighted);
-        if (layer->type->initialise) layer->type->initialise(layer, &stream, net->weights);
+        if (i < inherited_end(base))
+            inherit(net, base->net, i);
+        else if (layer->type->initialise)
+            layer->type->initialise(layer, &stream, net->weights);
         weighted += layer->parameters[FEW_WEIGHTS].rank > 0;
     }
     return FEW_OK;
 }
 
-few_status few_net_new(const few_settings *settings, few_input_form input, size_t classes,
-                       uint64_t seed, few_net **out, few_error *err) {
-    FEW_TRY(few_net_outline(settings, input, classes, out, err));
-    const few_status status = initialise(*out, seed, err);
+static few_status create(const few_net_base *base, const few_settings *settings,
+                         few_input_form input, size_t classes, uint64_t seed, few_net **out,
+                         few_error *err) {
+    FEW_TRY(outline(base, settings, input, classes, out, err));
+    const few_status status = initialise(*out, base, seed, err);
     if (status == FEW_OK) return FEW_OK;
     few_net_free(*out);
     *out = NULL;
     return status;
+}
+
+few_status few_net_new(const few_settings *settings, few_input_form input, size_t classes,
+                       uint64_t seed, few_net **out, few_error *err) {
+    return create(&(few_net_base){0}, settings, input, classes, seed, out, err);
+}
+
+few_status few_net_extend(const few_net_base *base, const few_settings *settings, size_t classes,
+                          uint64_t seed, few_net **out, few_error *err) {
+    return create(base, settings, base->net->input, classes, seed, out, err);
 }
 
 void few_net_free(few_net *net) {

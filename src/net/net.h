@@ -13,6 +13,16 @@ extern const few_option few_net_options[];
 /// or shape is refused with its line.
 few_status few_net_new(const few_settings *settings, few_input_form input, size_t classes,
                        uint64_t seed, few_net **out, few_error *err);
+
+/// Pretrained layers to build on: all of `net` before its head.
+typedef struct {
+    const few_net *net;
+    size_t frozen;         ///< Layers 1 to this one are not trained.
+    bool keeps_statistics; ///< Also the others' batch norms keep their means and variances.
+} few_net_base;
+/// Like few_net_new(), on a copy of the base. The settings describe the layers that follow it.
+few_status few_net_extend(const few_net_base *base, const few_settings *settings, size_t classes,
+                          uint64_t seed, few_net **out, few_error *err);
 void few_net_free(few_net *net); ///< Accepts NULL.
 
 few_input_form few_net_input(const few_net *net);

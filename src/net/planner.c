@@ -51,7 +51,7 @@ static void link_layers(planner *p) {
             if (n->from[k] == 0 && !layer->traits.reads_sparse) p->sparse = false;
         }
         for (int slot = 0; slot < FEW_SLOTS; slot++)
-            n->trained |= training && layer->parameters[slot].rank > 0;
+            n->trained |= training && few_is_trained(layer, slot);
     }
     p->nodes[p->nodes[p->count - 1].from[0]].has_extra |= p->representation;
 }
@@ -127,8 +127,8 @@ static void wire_forward(planner *p, size_t i) {
     stage->runs_forward = !is_absorbed(p, i);
     for (size_t k = 0; k < p->layers[i].input_count; k++) pass->x[k] = view_of(p, n->from[k], i);
     if (!n->deferred) pass->y = use(p, i, VALUE, i);
-    pass->has_sums = n->blended;
-    if (n->blended) p->plan->stages[n->from[0]].pass.sums = affine_of(p, i)->sums;
+    pass->has_sums = n->blended && p->layers[i].traits.mixes_samples;
+    if (pass->has_sums) p->plan->stages[n->from[0]].pass.sums = affine_of(p, i)->sums;
 }
 
 static void wire_backward(planner *p, size_t i) {

@@ -14,7 +14,8 @@ typedef struct {
                  "Train each output's length apart from its direction")
 
 typedef struct {
-    float *packed; ///< A convolution's, at prediction.
+    float *packed; ///< A convolution's, at prediction or when frozen.
+    bool is_packed;
     // With weight norm:
     float *matrix, *gradient, *coefficients;
     double *sums;

@@ -32,16 +32,18 @@ static few_status plan(const few_layer *layer, few_pass_context *context, void *
         return few_no_memory(err);
     FEW_TRY(few_weighted_plan(layer, context, state, err));
     few_weighted *weighted = *state;
-    if (!context->training) FEW_DEVICE_NEW(&context->pool, weighted->packed, packed, err);
+    if (!context->training || !few_is_trained(layer, FEW_WEIGHTS))
+        FEW_DEVICE_NEW(&context->pool, weighted->packed, packed, err);
     return FEW_OK;
 }
 
 static void prepare(const few_layer *layer, const few_pass *pass) {
     const few_window window = few_window_of(layer, pass->context->batch);
-    const few_weighted *weighted = pass->state;
+    few_weighted *weighted = pass->state;
     few_weighted_prepare(layer, pass);
-    if (weighted->packed)
-        FEW_RUN(pass, conv_pack, &window, few_weighted_matrix(layer, pass), weighted->packed);
+    if (!weighted->packed || (weighted->is_packed && pass->context->training)) return;
+    FEW_RUN(pass, conv_pack, &window, few_weighted_matrix(layer, pass), weighted->packed);
+    weighted->is_packed = true;
 }
 
 static void forward(const few_layer *layer, const few_pass *pass) {

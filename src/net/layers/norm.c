@@ -22,8 +22,7 @@ typedef struct {
 
 static bool over_batch(const few_layer *layer) { return layer->traits.is_affine; }
 
-// The channels that are normalised together.
-static size_t group_size(const few_layer *layer) {
+size_t few_norm_group(const few_layer *layer) {
     const config *c = layer->config;
     const size_t channels = layer->in.channels;
     if (c->kind != GROUP) return c->kind == LAYER ? channels : 1;
@@ -39,7 +38,7 @@ static few_status shape(few_layer *layer, few_error *err) {
     if (c->kind == GROUP && c->groups != FEW_NOT_GIVEN && channels % c->groups)
         return few_fail(err, FEW_ERR_ARG, "%zu groups do not divide %zu channels", c->groups,
                         channels);
-    if (c->kind != BATCH && few_area(layer->in) * group_size(layer) < 2)
+    if (c->kind != BATCH && few_area(layer->in) * few_norm_group(layer) < 2)
         return few_fail(err, FEW_ERR_ARG,
                         "this kind would normalise each value of a 1 x 1 x %zu input by itself",
                         channels);
@@ -79,12 +78,13 @@ static few_status plan(const few_layer *layer, few_pass_context *context, void *
 static few_norm norm_of(const few_layer *layer, const few_pass *pass) {
     const few_extent samples = {pass->context->batch, few_area(layer->in), layer->in.channels};
     return (few_norm){over_batch(layer) ? few_output_extent(layer, pass) : samples,
-                      group_size(layer), few_value_of(layer, pass, FEW_GAIN),
+                      few_norm_group(layer), few_value_of(layer, pass, FEW_GAIN),
                       few_value_of(layer, pass, FEW_BIAS), ((const state *)pass->state)->moments};
 }
 
+// A pretrained layer may keep its statistics in training too.
 static bool uses_stored(const few_layer *layer, const few_pass *pass) {
-    return over_batch(layer) && !pass->context->training;
+    return over_batch(layer) && !(pass->context->training && layer->traits.mixes_samples);
 }
 
 static void prepare(const few_layer *layer, const few_pass *pass) {
@@ -116,12 +116,28 @@ static void backward(const few_layer *layer, const few_pass *pass) {
     FEW_RUN(pass, norm_backward, &norm, affine->gradient_sums,
             few_gradient_of(layer, pass, FEW_GAIN), few_gradient_of(layer, pass, FEW_BIAS),
             affine->abc);
+    if (uses_stored(layer, pass)) // Only the first term is left: no mean depends on x.
+        FEW_RUN(pass, zero, affine->abc + layer->in.channels,
+                2 * layer->in.channels * sizeof(float));
     if (pass->dx[0].dx)
         FEW_RUN(pass, blend, norm.extent, few_blend_of(dy, x, affine->abc, norm.extent), false,
                 pass->dx[0].dx);
 }
 
-static void tangent(const few_layer *layer, const few_pass *pass) {
+// The layer is linear in x, and its tangent has no mean to lose.
+static void stored_tangent(const few_layer *layer, const few_pass *pass) {
+    const few_affine *affine = pass->state;
+    const few_norm norm = norm_of(layer, pass);
+    const float *t = pass->tx[0];
+    FEW_RUN(pass, blend, norm.extent, few_blend_of(t, t, affine->abc, norm.extent), false,
+            pass->ty);
+    FEW_RUN(pass, sums, norm.extent, pass->dy.g, t, affine->sums);
+    FEW_RUN(pass, zero, affine->sums, layer->in.channels * sizeof(double));
+    FEW_RUN(pass, norm_backward, &norm, affine->sums, few_gradient_of(layer, pass, FEW_GAIN),
+            few_gradient_of(layer, pass, FEW_BIAS), affine->abc);
+}
+
+static void measured_tangent(const few_layer *layer, const few_pass *pass) {
     const few_affine *affine = pass->state;
     const few_norm norm = norm_of(layer, pass);
     const few_extent e = norm.extent;
@@ -136,6 +152,10 @@ static void tangent(const few_layer *layer, const few_pass *pass) {
             affine->abc);
     FEW_RUN(pass, blend, e, few_blend_of(probe, x, affine->abc, e), true, pass->extra);
     FEW_RUN(pass, blend, e, few_blend_of(t, x, affine->abc + 3 * count, e), true, pass->extra);
+}
+
+static void tangent(const few_layer *layer, const few_pass *pass) {
+    (uses_stored(layer, pass) ? stored_tangent : measured_tangent)(layer, pass);
 }
 
 const few_layer_type few_layer_norm = {.name = "norm",
