@@ -4,10 +4,24 @@
 #include "base/arena.h"
 #include "base/numbers.h"
 
+/// The source positions behind one resized position.
+typedef struct {
+    size_t first, count;
+    float *weights;
+} few_taps;
+
+/// `from` positions become `to`, of which `count` are wanted from `first` on.
+typedef struct {
+    size_t from, to, first, count;
+    bool cubic; ///< In place of the triangle.
+} few_resizing;
+
+few_status few_make_taps(few_resizing resizing, few_arena *arena, few_taps **out, few_error *err);
+
 /// Serves one thread at a time.
 typedef struct {
     few_shape from, to;
-    struct few_window *rows, *columns;
+    few_taps *rows, *columns;
     float *source, *blend, *result; ///< One row each.
 } few_resampler;
 
