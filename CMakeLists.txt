@@ -45,6 +45,7 @@ target_link_libraries(fewfit-full PUBLIC fewfit-core ${CMAKE_DL_LIBS})
 include(cmake/arrays.cmake)
 include(cmake/images.cmake)
 include(cmake/tables.cmake)
+include(cmake/export.cmake)
 
 include(cmake/products.cmake)
 

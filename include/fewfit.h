@@ -147,6 +147,8 @@ FEW_API few_status few_check(const char *data, const few_call *call, few_error *
 FEW_API few_status few_compare(const char *data, const few_call *call, few_error *err);
 FEW_API few_status few_inspect(const char *run, const char *data, const few_call *call,
                                few_error *err);
+/// Writes the model as ONNX or as C source, by the settings "format" and "output".
+FEW_API few_status few_export(const char *run, const few_call *call, few_error *err);
 /// `study` is "theory", "synthetic", "linear", "lecture", "table1" or "table2".
 FEW_API few_status few_reproduce(const char *study, const few_call *call, few_error *err);
 /// Runs the command that the first word names, on the others.
