@@ -90,10 +90,13 @@ enum { FEW_ELASTIC_KNOTS = 5 };
 
 /// How to draw one image, in the order of the members. Tones run from black = 0 to white = 1.
 typedef struct {
+    /// For three channels, if `recolours`: the weights of red, green and blue in each. A row sums
+    /// to 1.
+    float colours[3][3];
+    bool recolours;
     float gain, offset;
-    float saturation; ///< For three channels: 0 is grey, and 1 unchanged.
-    float solarise;   ///< Tones above this are inverted.
-    float levels;     ///< If not 0, tones are rounded to this many steps.
+    float solarise; ///< Tones above this are inverted.
+    float levels;   ///< If not 0, tones are rounded to this many steps.
     /// Pixel (x, y), measured from the centre, is read bilinearly at warp * (x, y, 1)...
     float warp[2][3];
     /// ...plus these displacements in x and y, interpolated between evenly spaced knots.
@@ -104,11 +107,12 @@ typedef struct {
 } few_picture;
 
 static inline few_picture few_unchanged_picture(void) {
-    return (few_picture){.gain = 1, .saturation = 1, .solarise = 1, .warp = {{1}, {0, 1}}};
+    return (few_picture){
+        .gain = 1, .colours = {{1}, {0, 1}, {0, 0, 1}}, .solarise = 1, .warp = {{1}, {0, 1}}};
 }
 
 static inline bool few_changes_tones(const few_picture *p) {
-    return p->gain != 1 || p->offset != 0 || p->saturation != 1 || p->solarise < 1 || p->levels > 0;
+    return p->gain != 1 || p->offset != 0 || p->recolours || p->solarise < 1 || p->levels > 0;
 }
 
 /// A sample becomes share * itself + (1 - share) * partner, except in the box, which is the

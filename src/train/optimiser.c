@@ -18,7 +18,7 @@ enum { AUTO, COUPLED, DECOUPLED };
 
 static const few_option options[] = {
     FEW_CHOICE("optimiser", few_optimiser, kind, "sgd", names + 1, "The update rule"),
-    FEW_NUMBER("momentum", few_optimiser, momentum, "0.9", 0, 0.9999, "For sgd and kfac"),
+    FEW_NUMBER("momentum", few_optimiser, momentum, "0.9", 0, 0.9999, "For sgd, kfac and muon"),
     FEW_FLAG("nesterov", few_optimiser, nesterov, "false", "Use Nesterov's momentum"),
     FEW_NUMBER("weight-decay", few_optimiser, decay, "0", 0, 1e6, "For every parameter"),
     GROUP_DECAY("head", FEW_GROUP_HEAD, "Another value for the head's weights"),
@@ -32,6 +32,7 @@ static const few_option options[] = {
 
 void few_optimiser_options(few_option_table *table) {
     few_option_table_add(table, "Optimiser", options);
+    few_option_table_add(table, "Optimiser", few_whitening_options);
     for (size_t i = 0; i < FEW_COUNT(types); i++)
         few_option_table_add(table, "Optimiser", types[i]->options);
 }
@@ -62,7 +63,9 @@ void few_optimiser_step(const few_optimiser *o, size_t step) {
     const few_pass_context *context = &o->plan->context;
     const size_t *start = o->plan->net->group_start, count = few_trained_count(o->plan->net);
     const bool decoupled = o->coupling == AUTO ? o->type->decouples : o->coupling == DECOUPLED;
+    few_whiten(&o->whitening, context->gradients);
     if (o->type->precondition) o->type->precondition(o, step);
+    few_whiten(&o->whitening, context->gradients);
     for (size_t g = 0; g < FEW_COUNT(o->group_decay); g++) {
         if (g == FEW_GROUP_HEAD && o->freezes_head) continue;
         const float decay = (float)o->group_decay[g];

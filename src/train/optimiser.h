@@ -1,6 +1,6 @@
 // An optimiser is one file in optimisers/, and one line in optimisers.def.
 #pragma once
-#include "net/plan.h"
+#include "train/whitening.h"
 
 typedef struct few_optimiser few_optimiser;
 
@@ -27,6 +27,7 @@ struct few_optimiser {
     bool nesterov, freezes_head;
     double decay, group_decay[FEW_GROUP_STATISTICS];
 
+    few_whitening whitening;
     few_plan *plan;
     few_device *device;
     void *state;

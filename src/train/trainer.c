@@ -65,6 +65,7 @@ static few_status start(few_trainer *t, const few_settings *settings, few_error 
                               &t->schedule, err));
     FEW_TRY(check_batches(t, err));
     FEW_TRY(make_plan(t, err));
+    FEW_TRY(few_whitening_start(&t->optimiser.whitening, settings, &t->feeder, t->plan, err));
     FEW_TRY(few_objective_start(&t->objective, t->plan, t->feeder.device.targets, t->tally,
                                 sampler->run, err));
     FEW_TRY(few_optimiser_start(&t->optimiser, t->plan, err));

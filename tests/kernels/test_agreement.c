@@ -250,7 +250,8 @@ static few_picture picture(trial *t, few_shape s) {
     if (coin(t)) return p;
     p.gain += within(t, 0.5);
     p.offset = within(t, 0.2);
-    p.saturation += within(t, 0.5);
+    for (size_t i = 0; i < 9; i++) p.colours[i / 3][i % 3] += within(t, 0.3);
+    p.recolours = true;
     p.solarise = coin(t) ? 1 : 0.8f;
     p.levels = coin(t) ? 0 : 3;
     return p;

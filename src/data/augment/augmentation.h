@@ -42,5 +42,7 @@ void few_picture_shear(few_picture *picture, double across_degrees, double down_
 void few_picture_move(few_picture *picture, double across, double down); ///< In pixels.
 /// Multiplies each tone's distance from `pivot`.
 void few_picture_contrast(few_picture *picture, double factor, double pivot);
+void few_picture_saturate(few_picture *picture, double factor); ///< 0 is grey.
+void few_picture_hue(few_picture *picture, double degrees);
 /// A box with this share of each side, centred anywhere, and cut off at the frame.
 few_box few_draw_box(const few_draw *draw, double share);

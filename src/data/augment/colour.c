@@ -9,7 +9,7 @@ static void change(const void *config, const few_draw *draw, few_picture *pictur
     const few_amount *c = config;
     few_picture_contrast(picture, 1 + few_draw_within(draw, c->amount), draw->mean_tone);
     few_picture_contrast(picture, 1 + few_draw_within(draw, c->amount), 0);
-    picture->saturation *= (float)(1 + few_draw_within(draw, c->amount));
+    few_picture_saturate(picture, 1 + few_draw_within(draw, c->amount));
 }
 
 const few_augmentation few_augmentation_colour = {options, sizeof(few_amount), change};

@@ -40,6 +40,30 @@ void few_picture_contrast(few_picture *picture, double factor, double pivot) {
     picture->offset = (float)(pivot + (picture->offset - pivot) * factor);
 }
 
+static void recolour(few_picture *picture, const double mix[3][3]) {
+    float(*colours)[3] = picture->colours;
+    for (size_t from = 0; from < 3; from++) {
+        const double old[3] = {colours[0][from], colours[1][from], colours[2][from]};
+        for (size_t to = 0; to < 3; to++)
+            colours[to][from] =
+                (float)(mix[to][0] * old[0] + mix[to][1] * old[1] + mix[to][2] * old[2]);
+    }
+    picture->recolours = true;
+}
+
+void few_picture_saturate(few_picture *picture, double factor) {
+    const double r = 0.299 * (1 - factor), g = 0.587 * (1 - factor), b = 0.114 * (1 - factor);
+    recolour(picture,
+             (const double[3][3]){{r + factor, g, b}, {r, g + factor, b}, {r, g, b + factor}});
+}
+
+void few_picture_hue(few_picture *picture, double degrees) {
+    const double c = cos(radians(degrees)), s = sin(radians(degrees)) / sqrt(3), even = (1 - c) / 3;
+    const double own = even + c, next = even - s, last = even + s;
+    recolour(picture,
+             (const double[3][3]){{own, next, last}, {last, own, next}, {next, last, own}});
+}
+
 static void draw_interval(few_random *stream, size_t length, double share, uint32_t *first,
                           uint32_t *end) {
     const double side = round(share * (double)length);

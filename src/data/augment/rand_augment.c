@@ -43,7 +43,7 @@ static void change(const void *config, const few_draw *draw, few_picture *pictur
         case MOVE_DOWN: few_picture_move(picture, 0, 0.45 * m * (double)draw->shape.height); break;
         case BRIGHTNESS: few_picture_contrast(picture, 1 + 0.9 * m, 0); break;
         case CONTRAST: few_picture_contrast(picture, 1 + 0.9 * m, draw->mean_tone); break;
-        case SATURATION: picture->saturation *= (float)(1 + 0.9 * m); break;
+        case SATURATION: few_picture_saturate(picture, 1 + 0.9 * m); break;
         case SOLARISE: picture->solarise = (float)(1 - c->magnitude); break;
         case POSTERISE: picture->levels = (float)(exp2(round(8 - 4 * c->magnitude)) - 1); break;
         default: break;

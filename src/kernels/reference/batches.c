@@ -35,11 +35,10 @@ static double toned(const few_inputs *inputs, const few_picture *p, size_t pixel
     const double range = inputs->white - inputs->black;
     double value = stored(inputs, pixel * channels + channel);
     if (!few_changes_tones(p)) return value;
-    if (channels == 3) {
-        const double grey = 0.299 * stored(inputs, pixel * 3) +
-                            0.587 * stored(inputs, pixel * 3 + 1) +
-                            0.114 * stored(inputs, pixel * 3 + 2);
-        value = grey + p->saturation * (value - grey);
+    if (channels == 3 && p->recolours) {
+        value = 0;
+        for (size_t k = 0; k < 3; k++)
+            value += p->colours[channel][k] * stored(inputs, pixel * 3 + k);
     }
     double tone = clamp((value - inputs->black) / range * p->gain + p->offset, 0, 1);
     if (tone > p->solarise) tone = 1 - tone;

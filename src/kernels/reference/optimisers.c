@@ -69,3 +69,9 @@ void few_reference_limit_step(few_device *device, size_t count, float *x, const 
     const double change = clock->lr * clock->lr * *size;
     if (change > limit) FEW_DO(device, axpby, count, 0, x, (float)sqrt(limit / change), x);
 }
+
+void few_reference_divide_by_power(few_device *device, size_t count, float *x, const double *size,
+                                   double power) {
+    const float factor = (float)pow(*size, -power);
+    FEW_DO(device, axpby, count, 0, x, isinf(factor) ? 0 : factor, x);
+}

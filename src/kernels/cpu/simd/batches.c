@@ -116,13 +116,14 @@ static void change_tones(const few_inputs *inputs, const few_picture *p, const c
     const float step = p->levels > 0 ? 1 / p->levels : 0;
     const size_t channels = c->shape.channels, size = c->plane_size;
     for (float *at = c->planes; at < c->planes + size; at += LANES) {
-        vec grey = {0};
-        if (channels == 3)
-            grey = 0.299f * load(at) + 0.587f * load(at + size) + 0.114f * load(at + 2 * size);
+        if (channels == 3 && p->recolours) {
+            const vec red = load(at), green = load(at + size), blue = load(at + 2 * size);
+            for (size_t k = 0; k < 3; k++)
+                store(at + k * size,
+                      p->colours[k][0] * red + p->colours[k][1] * green + p->colours[k][2] * blue);
+        }
         for (size_t k = 0; k < channels; k++) {
-            vec value = load(at + k * size);
-            if (channels == 3) value = grey + p->saturation * (value - grey);
-            vec tone = clamped((value - black) * gain + p->offset, 0, 1);
+            vec tone = clamped((load(at + k * size) - black) * gain + p->offset, 0, 1);
             tone = if_greater(tone, splat(p->solarise), 1 - tone, tone);
             if (step > 0) tone = to_floats(truncated(tone * p->levels + 0.5f)) * step;
             store(at + k * size, black + tone * range);
