@@ -56,3 +56,28 @@ bool few_invert(size_t n, float *a) {
         for (size_t j = 0; j < i; j++) a[i * n + j] = a[j * n + i];
     return info == 0;
 }
+
+bool few_solve_floats(size_t n, float *a, size_t columns, float *b) {
+    const lapack_int order = (lapack_int)n, sides = (lapack_int)columns;
+    lapack_int info = 0;
+    const int threads = use_one_thread();
+    LAPACK_sposv("U", &order, &sides, a, &order, b, &order, &info);
+    omp_set_num_threads(threads);
+    return info == 0;
+}
+
+bool few_solve_doubles(size_t n, double *a, size_t columns, double *b) {
+    const lapack_int order = (lapack_int)n, sides = (lapack_int)columns;
+    lapack_int info = 0;
+    const int threads = use_one_thread();
+    LAPACK_dposv("U", &order, &sides, a, &order, b, &order, &info);
+    omp_set_num_threads(threads);
+    return info == 0;
+}
+
+void few_add_gram(size_t rows, size_t n, const double *x, double *a) {
+    const int threads = use_one_thread();
+    cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, (int)n, (int)rows, 1, x, (int)n, 1, a,
+                (int)n);
+    omp_set_num_threads(threads);
+}

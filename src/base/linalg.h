@@ -14,3 +14,10 @@ bool few_eigen(size_t n, double *a, double *values, double *workspace);
 
 /// Inverts a positive definite a[n][n], given by its upper triangle. False if it is not one.
 bool few_invert(size_t n, float *a);
+
+/// Replaces b[columns][n] by the solutions x of a x = b, for a positive definite a[n][n], given by
+/// its lower triangle, which it overwrites. False if it is not one.
+bool few_solve_floats(size_t n, float *a, size_t columns, float *b);
+bool few_solve_doubles(size_t n, double *a, size_t columns, double *b);
+/// Adds x' x to the lower triangle of a[n][n], for x[rows][n].
+void few_add_gram(size_t rows, size_t n, const double *x, double *a);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "assess/bounds.h"
-#include "net/graph.h"
+#include "net/fixed.h"
 
 enum { MAX_LEVEL = 7, LEVELS = 2 * MAX_LEVEL + 1 };
 
@@ -135,7 +135,7 @@ double few_net_compress(const few_net *net, double coarseness, float *weights) {
     for (const few_layer *layer = net->layers + 1; layer <= few_head(net); layer++)
         for (int slot = 0; slot < FEW_SLOTS; slot++) {
             const few_parameter *p = &layer->parameters[slot];
-            const bool rounded = slot == FEW_WEIGHTS && p->rank;
+            const bool rounded = slot == FEW_WEIGHTS && p->rank && !few_layer_is_fixed(layer);
             bits += rounded ? round_tensor(weights + p->offset, p->count, coarseness)
                             : 32 * (double)p->count;
         }

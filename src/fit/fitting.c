@@ -6,6 +6,7 @@
 #include <time.h>
 #include <xxhash.h>
 
+#include "data/class_weights.h"
 #include "data/split.h"
 #include "fit/recipe.h"
 
@@ -19,6 +20,11 @@ struct few_fitting {
     few_training_data data;
     few_rows kept; ///< The rows of `inputs`.
     few_watch *watch;
+    // Without a trainer:
+    const few_settings *settings;
+    few_solve_task task;
+    few_solution solution; ///< Its network is handed to the model.
+    bool solved;
 };
 
 double few_seconds(void) {
@@ -62,6 +68,8 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
                           const few_settings *settings, few_error *err) {
     few_training_plan plan = {0};
     FEW_TRY(few_options_read(few_training_plan_options, settings, &plan, err));
+    bool solves = false;
+    FEW_TRY(few_solve_is_asked(settings, &solves, err));
     few_model *model = f->model = calloc(1, sizeof *model);
     if (!model) return few_no_memory(err);
     FEW_TRY(list_classes(f, dataset, rows, err));
@@ -86,6 +94,11 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
                         plan.seed, &model->nets[0], err));
     model->net_count = 1;
     FEW_TRY(few_device_open(settings, &f->device, err));
+    f->settings = settings;
+    f->task =
+        (few_solve_task){dataset, kept, &f->inputs, f->data.labels, few_model_class_count(model)};
+    FEW_TRY(few_class_weights(dataset, rows, settings, &f->arena, &f->task.class_weights, err));
+    if (solves) return FEW_OK;
     return few_trainer_new(f->device, model->nets[0], &f->data, settings, &f->trainer, err);
 }
 
@@ -106,6 +119,8 @@ void few_fitting_free(few_fitting *fitting) {
     if (!fitting) return;
     few_watch_free(fitting->watch);
     few_trainer_free(fitting->trainer);
+    few_net_free(fitting->solution.net);
+    json_decref(fitting->solution.choices);
     few_device_close(fitting->device);
     few_model_free(fitting->model);
     few_arena_release(&fitting->arena);
@@ -114,6 +129,22 @@ void few_fitting_free(few_fitting *fitting) {
 
 few_trainer *few_fitting_trainer(const few_fitting *fitting) { return fitting->trainer; }
 const few_model *few_fitting_model(const few_fitting *fitting) { return fitting->model; }
+
+few_training_state few_fitting_state(const few_fitting *f) {
+    return f->trainer ? few_trainer_state(f->trainer) : (few_training_state){.finished = f->solved};
+}
+
+few_status few_fitting_save(const few_fitting *f, few_container *container, few_error *err) {
+    return f->trainer ? few_trainer_save(f->trainer, container, err) : FEW_OK;
+}
+
+few_status few_fitting_restore(few_fitting *f, const few_container *container, few_error *err) {
+    return f->trainer ? few_trainer_restore(f->trainer, container, err) : FEW_OK;
+}
+
+const json_t *few_fitting_choices(const few_fitting *f) {
+    return f->solved ? f->solution.choices : NULL;
+}
 
 few_status few_fitting_watch(few_fitting *f, const few_dataset *dataset, few_watch **out,
                              few_error *err) {
@@ -124,12 +155,25 @@ few_status few_fitting_watch(few_fitting *f, const few_dataset *dataset, few_wat
 }
 
 bool few_fitting_done(const few_fitting *fitting, size_t step_limit) {
-    const few_training_state state = few_trainer_state(fitting->trainer);
-    return state.finished || state.steps >= step_limit;
+    const few_training_state state = few_fitting_state(fitting);
+    return state.finished || (fitting->trainer && state.steps >= step_limit);
+}
+
+static few_status solve(few_fitting *f, const few_callbacks *calls, few_error *err) {
+    if (f->solved) return FEW_OK;
+    few_net_free(f->solution.net); // From a try that was cancelled.
+    json_decref(f->solution.choices);
+    FEW_TRY(few_solve(f->device, &f->task, f->settings, calls, &f->arena, &f->solution, err));
+    few_net_free(f->model->nets[0]);
+    f->model->nets[0] = f->solution.net;
+    f->solution.net = NULL;
+    f->solved = true;
+    return f->watch ? few_watch_solution(f->watch, &f->solution, err) : FEW_OK;
 }
 
 few_status few_fitting_advance(few_fitting *fitting, size_t step_limit, double seconds,
                                const few_callbacks *calls, few_error *err) {
+    if (!fitting->trainer) return solve(fitting, calls, err);
     const double deadline = few_seconds() + seconds;
     while (!few_fitting_done(fitting, step_limit)) {
         FEW_TRY(few_trainer_step(fitting->trainer, err));
@@ -143,7 +187,8 @@ few_status few_fitting_advance(few_fitting *fitting, size_t step_limit, double s
 }
 
 few_status few_fitting_deliver(few_fitting *fitting, few_model **out, few_error *err) {
-    FEW_TRY(few_trainer_deliver(fitting->trainer, err));
+    FEW_TRY(fitting->trainer ? few_trainer_deliver(fitting->trainer, err)
+                             : solve(fitting, NULL, err));
     *out = fitting->model;
     fitting->model = NULL;
     return FEW_OK;

@@ -10,9 +10,18 @@ few_status few_fitting_new(const few_dataset *dataset, few_rows rows, const few_
                            few_fitting **out, few_error *err);
 void few_fitting_free(few_fitting *fitting); ///< Accepts NULL.
 
-/// For its state, and to save and restore it.
+/// NULL if the settings ask to solve the network.
 few_trainer *few_fitting_trainer(const few_fitting *fitting);
-/// Its weights mean nothing until few_fitting_deliver().
+/// A solved network takes no steps, and has no history.
+few_training_state few_fitting_state(const few_fitting *fitting);
+/// The trainer's state. A solved network saves none, and is solved anew.
+few_status few_fitting_save(const few_fitting *fitting, few_container *container, few_error *err);
+few_status few_fitting_restore(few_fitting *fitting, const few_container *container,
+                               few_error *err);
+/// What solving chose: [{what, chosen, why}], all short strings. NULL until it is done, and for a
+/// trained network.
+const json_t *few_fitting_choices(const few_fitting *fitting);
+/// Its weights, and the layers of one that is solved, mean nothing until few_fitting_deliver().
 const few_model *few_fitting_model(const few_fitting *fitting);
 
 /// Makes few_fitting_advance() feed a watch, which belongs to the fitting.
@@ -21,7 +30,8 @@ few_status few_fitting_watch(few_fitting *fitting, const few_dataset *dataset, f
 
 /// True once the schedule has ended, or `step_limit` updates are made.
 bool few_fitting_done(const few_fitting *fitting, size_t step_limit);
-/// Trains until it is done, or for about `seconds`. It can go on after FEW_ERR_CANCELLED.
+/// Trains until it is done, or for about `seconds`; solves at once. It can go on after
+/// FEW_ERR_CANCELLED.
 few_status few_fitting_advance(few_fitting *fitting, size_t step_limit, double seconds,
                                const few_callbacks *calls, few_error *err);
 /// Hands over the model as it stands. After that the fitting only tells its state.

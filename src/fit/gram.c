@@ -45,6 +45,8 @@ static few_status sparse_products(few_arena *arena, const few_inputs *a, const f
     FEW_NEW(arena, listed, entries, err);
     for (size_t e = 0; e < entries; e++) starts[b->columns[e] + 2]++;
     for (size_t k = 2; k < width + 2; k++) starts[k] += starts[k - 1];
+    size_t *next = few_arena_copy(arena, starts + 1, width * sizeof *starts);
+    if (!next) return few_no_memory(err);
     for (size_t j = 0; j < b->count; j++)
         for (size_t e = b->starts[j]; e < b->starts[j + 1]; e++) {
             const size_t place = starts[b->columns[e] + 1]++;
@@ -52,26 +54,36 @@ static few_status sparse_products(few_arena *arena, const few_inputs *a, const f
             listed[place].value = right[e];
         }
     for (size_t i = 0; i < a->count; i++)
-        for (size_t e = a->starts[i]; e < a->starts[i + 1]; e++)
-            for (size_t k = starts[a->columns[e]]; k < starts[a->columns[e] + 1]; k++)
-                out[i * b->count + listed[k].row] += left[e] * listed[k].value;
+        for (size_t e = a->starts[i]; e < a->starts[i + 1]; e++) {
+            const size_t end = starts[a->columns[e] + 1];
+            const float value = left[e];
+            // Among the rows of one set, a column's list is used up as its rows go by.
+            for (size_t k = a == b ? next[a->columns[e]]++ : starts[a->columns[e]]; k < end; k++)
+                out[i * b->count + listed[k].row] += value * listed[k].value;
+        }
     return FEW_OK;
+}
+
+few_status few_products(few_device *device, const few_inputs *a, const few_inputs *b,
+                        few_arena *arena, float **out, few_error *err) {
+    const size_t n = b->count;
+    FEW_NEW(arena, *out, a->count * n, err);
+    few_pool pool = {.device = device};
+    const few_status status = a->form.sparse ? sparse_products(&pool.host, a, b, *out, err)
+                                             : dense_products(&pool, a, b, *out, err);
+    few_pool_release(&pool);
+    for (size_t i = 0; a == b && i < n; i++)
+        for (size_t j = 0; j < i; j++) (*out)[i * n + j] = (*out)[j * n + i];
+    return status;
 }
 
 few_status few_gram(few_device *device, const few_inputs *a, const few_inputs *b, double constant,
                     few_arena *arena, double **out, few_error *err) {
-    const size_t n = b->count;
     float *products = NULL;
-    FEW_NEW(arena, products, a->count * n, err);
-    FEW_NEW(arena, *out, a->count * n, err);
-    few_pool pool = {.device = device};
-    const few_status status = a->form.sparse ? sparse_products(&pool.host, a, b, products, err)
-                                             : dense_products(&pool, a, b, products, err);
-    few_pool_release(&pool);
-    for (size_t i = 0; i < a->count; i++)
-        for (size_t j = 0; j < n; j++)
-            (*out)[i * n + j] = constant + products[a == b && j < i ? j * n + i : i * n + j];
-    return status;
+    FEW_TRY(few_products(device, a, b, arena, &products, err));
+    FEW_NEW(arena, *out, a->count * b->count, err);
+    for (size_t i = 0; i < a->count * b->count; i++) (*out)[i] = constant + products[i];
+    return FEW_OK;
 }
 
 few_status few_feature_squares(const few_inputs *inputs, few_arena *arena, double *sum,

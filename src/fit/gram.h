@@ -11,7 +11,10 @@ static inline few_inputs few_plain_inputs(const float *values, size_t count, siz
     return (few_inputs){.form = {{1, 1, width}}, .count = count, .type = FEW_F32, .values = values};
 }
 
-/// *out is [a->count][b->count]: each inner product plus `constant`. `a` and `b` have one form.
+/// *out is [a->count][b->count]: each inner product. `a` and `b` have one form.
+few_status few_products(few_device *device, const few_inputs *a, const few_inputs *b,
+                        few_arena *arena, float **out, few_error *err);
+/// The same as doubles, plus `constant`.
 few_status few_gram(few_device *device, const few_inputs *a, const few_inputs *b, double constant,
                     few_arena *arena, double **out, few_error *err);
 /// Over the features, the sum and the largest of their sums of squares across the samples.

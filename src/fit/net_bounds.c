@@ -7,7 +7,7 @@
 #include "fit/capacity.h"
 #include "fit/gram.h"
 #include "fit/tangent.h"
-#include "net/graph.h"
+#include "net/fixed.h"
 #include "net/predictor.h"
 
 enum { MAX_FLOATS = 1 << 26 }; // Of samples or representations that are held at once.
@@ -144,8 +144,10 @@ static few_status indicate_by_kernels(job *j, const few_draws *draws, few_error 
     FEW_NEW(&j->arena, work, n * classes, err);
     FEW_TRY(few_gram(j->device, &inputs, &inputs, 0, &j->arena, &kernels[0], err));
     few_relu_kernel(kernels[0], n);
-    FEW_TRY(few_tangent_kernel(j->device, j->net, &inputs, &j->arena, &kernels[1], err));
-    for (size_t k = 0; k < 2; k++) {
+    j->bounds[FEW_TANGENT_KERNEL] = inapplicable("a layer has no gradient");
+    if (!few_net_has_fixed_layers(j->net))
+        FEW_TRY(few_tangent_kernel(j->device, j->net, &inputs, &j->arena, &kernels[1], err));
+    for (size_t k = 0; k < 2 && kernels[k]; k++) {
         const double value = few_kernel_indicator(kernels[k], draws->labels, n, classes, work);
         j->bounds[FEW_RELU_KERNEL + k] =
             isfinite(value) ? (few_bound){value, "it is a theorem's leading term", n, NAN, NAN}

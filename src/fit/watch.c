@@ -28,6 +28,7 @@ struct few_watch {
     float *sums; ///< [rows][classes]: the logits of all looks. NULL if they are not followed.
     size_t looks;
     bool leaves_one_out; ///< Then `sums` come from one such look, at the end.
+    bool held_out;
 };
 
 static few_status start(few_watch *w, few_error *err) {
@@ -38,7 +39,7 @@ static few_status start(few_watch *w, few_error *err) {
     if (!w->history) return few_no_memory(err);
     if (count * w->classes <= MAX_SUMS) FEW_NEW(&w->arena, w->sums, count * w->classes, err);
 
-    w->leaves_one_out = net->input.sparse && count <= MAX_LEFT_OUT;
+    w->leaves_one_out = w->on.trainer && net->input.sparse && count <= MAX_LEFT_OUT;
 
     const bool learns_features = net->group_start[FEW_GROUP_HEAD] > 0;
     if (!learns_features || few_net_width(net) * PROBE_ROWS > MAX_PROBE_VALUES) return FEW_OK;
@@ -166,6 +167,21 @@ few_status few_watch_step(few_watch *w, few_error *err) {
     return status;
 }
 
+// The network itself speaks for the samples that no inner fold could judge.
+few_status few_watch_solution(few_watch *w, const few_solution *solution, few_error *err) {
+    if (!w->sums) return FEW_OK;
+    if (solution->count < w->on.rows.count) {
+        FEW_TRY(few_predictor_new(w->on.device, w->on.model->nets[0], &w->predictor, err));
+        FEW_TRY(run(w, w->on.data->inputs, w->sums, NULL, err));
+    }
+    for (size_t i = 0; i < solution->count; i++)
+        memcpy(w->sums + solution->samples[i] * w->classes, solution->logits + i * w->classes,
+               w->classes * sizeof *w->sums);
+    w->held_out = solution->count > 0;
+    w->looks = few_all_finite(w->sums, w->on.rows.count * w->classes);
+    return FEW_OK;
+}
+
 few_status few_watch_save(const few_watch *w, few_container *container, few_error *err) {
     const size_t count = w->on.rows.count * w->classes;
     if (w->looks)
@@ -211,9 +227,10 @@ static few_status list_suspects(const few_watch *w, few_arena *scratch, json_t *
 
 few_status few_watch_report(const few_watch *w, json_t *report, few_error *err) {
     FEW_TRY(few_json_set(report, "spectrum_history", json_incref(w->history), err));
-    FEW_TRY(few_json_set(report, "suspect_method",
-                         json_string(w->leaves_one_out ? "leave-one-out" : "margins"), err));
-    const bool known = w->looks && few_trainer_state(w->on.trainer).finished;
+    const char *method = w->leaves_one_out ? "leave-one-out" : "margins";
+    FEW_TRY(few_json_set(report, "suspect_method", json_string(w->held_out ? "held-out" : method),
+                         err));
+    const bool known = w->looks && (!w->on.trainer || few_trainer_state(w->on.trainer).finished);
     json_t *list = known ? json_array() : json_null();
     FEW_TRY(few_json_set(report, "suspect_labels", list, err));
     few_arena scratch = {0};
