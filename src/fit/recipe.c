@@ -7,6 +7,7 @@
 #include "base/yaml.h"
 #include "data/encoder.h"
 #include "fit/effort.h"
+#include "fit/solve.h"
 #include "train/methods.h"
 #include "train/trainer.h"
 
@@ -57,6 +58,7 @@ bool few_recipe_is_built_in(const char *name) { return built_in_text(name) != NU
 
 void few_recipe_options(few_option_table *table) {
     few_option_table_add(table, "Recipe", few_effort_options);
+    few_option_table_add(table, "Recipe", few_solve_options);
     few_training_options(table);
     few_encoder_options(table);
 }

@@ -9,7 +9,7 @@ enum { USUAL_ROWS = 4096, ROWS_PER_CLASS = 20 };
 static few_status represent(const few_model *model, const few_dataset *dataset, few_rows rows,
                             const few_settings *settings, const few_callbacks *calls,
                             few_arena *scratch, few_inputs *features, few_error *err) {
-    if (features->form.sparse)
+    if (few_model_views_inputs(model))
         return few_encoder_encode(model->encoder, dataset, rows, false, scratch, features, err);
     float *z = NULL;
     FEW_NEW(scratch, z, rows.count * few_volume(features->form.shape), err);

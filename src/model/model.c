@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "data/thumbnails.h"
+#include "net/fixed.h"
 
 enum { LARGE_PARAMETER_COUNT = 1000000 };
 
@@ -38,10 +39,16 @@ bool few_model_is_large(const few_model *model) {
     return few_net_parameter_count(net) >= LARGE_PARAMETER_COUNT && !few_net_input(net).sparse;
 }
 
+bool few_model_views_inputs(const few_model *model) {
+    const few_input_form input = few_net_input(model->nets[0]);
+    return input.sparse || (few_area(input.shape) == 1 && few_net_has_fixed_layers(model->nets[0]));
+}
+
 few_input_form few_model_view(const few_model *model, size_t view) {
     const few_input_form input = few_net_input(model->nets[0]);
     if (view == FEW_THUMBNAIL_VIEW) return (few_input_form){few_thumbnail_shape(input.shape)};
-    return input.sparse ? input : (few_input_form){.shape = {1, 1, few_net_width(model->nets[0])}};
+    if (few_model_views_inputs(model)) return input;
+    return (few_input_form){.shape = {1, 1, few_net_width(model->nets[0])}};
 }
 
 // ---- What it was trained on

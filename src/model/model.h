@@ -36,7 +36,10 @@ bool few_model_saw_group(const few_model *model, const few_dataset *dataset, siz
 
 /// True if several like it, trained side by side, would take too much memory and gain little.
 bool few_model_is_large(const few_model *model);
-/// What a view of trust reads; empty if the model lacks it. Features are sparse inputs, or else the
+/// True if novelty reads the inputs: they are sparse, or the representation only adds scores to
+/// them.
+bool few_model_views_inputs(const few_model *model);
+/// What a view of trust reads; empty if the model lacks it. Features are the inputs, or else the
 /// representations.
 few_input_form few_model_view(const few_model *model, size_t view);
 /// Sets trust.views from the rows that the model was trained on.

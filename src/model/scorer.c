@@ -90,7 +90,7 @@ static few_status measure_distances(const few_trust *trust, const few_inputs *in
                                     const float *z, few_arena *scratch, few_distances *distances,
                                     few_error *err) {
     few_inputs views[FEW_VIEWS] = {*inputs};
-    if (!inputs->form.sparse) views[FEW_FEATURES_VIEW].values = z;
+    if (z) views[FEW_FEATURES_VIEW].values = z;
     if (trust->views[FEW_THUMBNAIL_VIEW].width)
         FEW_TRY(few_make_thumbnails(inputs, scratch, &views[FEW_THUMBNAIL_VIEW], err));
     float *scores = NULL;
@@ -124,7 +124,7 @@ static few_status fill_piece(few_scorer *scorer, const few_dataset *dataset, few
     PLACE(distances, 1);
     PLACE(sets, classes);
     PLACE(advice, 1);
-    if (out->representations || (wants_novelty && !novelty->sparse))
+    if (out->representations || (wants_novelty && !few_model_views_inputs(model)))
         PLACE(representations, few_net_width(model->nets[0]));
 
     few_inputs inputs;
@@ -133,8 +133,9 @@ static few_status fill_piece(few_scorer *scorer, const few_dataset *dataset, few
         few_predictor_run(scorer->predictors[0], &inputs, own.logits, own.representations, err));
     if (model->net_count > 1) FEW_TRY(join_networks(scorer, &inputs, scratch, own.logits, err));
     if (wants_novelty)
-        FEW_TRY(measure_distances(&model->trust, &inputs, own.representations, scratch,
-                                  own.distances, err));
+        FEW_TRY(measure_distances(&model->trust, &inputs,
+                                  few_model_views_inputs(model) ? NULL : own.representations,
+                                  scratch, own.distances, err));
     const few_calibration calibration =
         model->trust.count ? model->trust.calibration : (few_calibration){.temperature = 1};
     for (size_t i = 0; i < rows.count; i++) {

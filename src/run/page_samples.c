@@ -93,11 +93,11 @@ few_status few_add_suspects(few_context *c, few_page *page, few_error *err) {
                       "its report, and at most 16 million samples times classes.");
         return FEW_OK;
     }
-    const bool left_out = strcmp(few_word(c->report, "suspect_method"), "leave-one-out") == 0;
+    const bool left_out = strcmp(few_word(c->report, "suspect_method"), "margins") != 0;
     few_page_text(
         page, "%s %s",
         left_out
-            ? "fewfit hid each text in turn, and checked whether the other texts support its label."
+            ? "fewfit hid each sample in turn, and checked whether the others support its label."
             : "A model learns a wrong label late, because similar samples pull the other way. So "
               "fewfit compared each label's score with that of the best other class as training "
               "went on.",

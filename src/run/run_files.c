@@ -90,7 +90,7 @@ static few_status write_text(few_context *c, size_t file, const char *path, few_
     if (file == RECIPE) {
         status = few_recipe_write(c->recipe, &text, err);
     } else if (file == HISTORY) {
-        const few_training_state state = few_trainer_state(few_fitting_trainer(c->fitting));
+        const few_training_state state = few_fitting_state(c->fitting);
         write_history(&state, &text);
     } else {
         few_buffer_json(&text, c->report, JSON_INDENT(2) | JSON_REAL_PRECISION(15));

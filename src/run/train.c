@@ -63,7 +63,7 @@ static few_status make_checkpoint(few_context *c, few_container **out, few_error
     json_t *job = json_incref(json_object_get(c->report, "job"));
     FEW_TRY(few_container_put_section(*out, "job", job, err));
     if (c->watch) FEW_TRY(few_watch_save(c->watch, *out, err));
-    return few_trainer_save(few_fitting_trainer(c->fitting), *out, err);
+    return few_fitting_save(c->fitting, *out, err);
 }
 
 static few_status save_checkpoint(few_context *c, const char *path, few_error *err) {
@@ -77,15 +77,14 @@ static few_status save_checkpoint(few_context *c, const char *path, few_error *e
 static few_status restore(few_context *c, const few_container *checkpoint, const char *path,
                           few_error *err) {
     json_t *job = NULL;
-    few_trainer *trainer = few_fitting_trainer(c->fitting);
     FEW_TRY(few_locate(few_container_section(checkpoint, "job", &job, err), err, "%s", path));
     FEW_TRY(check_same_job(c, job, err));
-    FEW_TRY(few_locate(few_trainer_restore(trainer, checkpoint, err), err, "%s", path));
+    FEW_TRY(few_locate(few_fitting_restore(c->fitting, checkpoint, err), err, "%s", path));
     if (c->watch)
         FEW_TRY(few_locate(few_watch_restore(c->watch, checkpoint, err), err, "%s", path));
     FEW_TRY(few_locate(few_container_check_all_read(checkpoint, err), err, "%s", path));
     few_log(c->call.callbacks, FEW_NOTE, "continuing from step %zu",
-            few_trainer_state(trainer).steps);
+            few_fitting_state(c->fitting).steps);
     return FEW_OK;
 }
 
@@ -176,8 +175,10 @@ static few_status open_scorer(few_context *c, few_error *err) {
 static few_status train_and_save(few_context *c, few_rows rows, few_error *err) {
     FEW_TRY(fit(c, err));
     if (c->watch) FEW_TRY(few_watch_report(c->watch, c->report, err));
+    const json_t *choices = few_fitting_choices(c->fitting);
+    if (choices) FEW_TRY(few_json_set(c->report, "choices", json_deep_copy(choices), err));
     FEW_TRY(few_fitting_deliver(c->fitting, &c->model, err));
-    const few_training_state state = few_trainer_state(few_fitting_trainer(c->fitting));
+    const few_training_state state = few_fitting_state(c->fitting);
     if (state.finished && c->flags.folds) FEW_TRY(validate(c, rows, err));
     FEW_TRY(open_scorer(c, err));
     FEW_TRY(few_certify(c->model, c->train, &c->reserve, c->settings, err));

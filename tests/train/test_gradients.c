@@ -79,7 +79,7 @@ static const char *required_keys(const few_layer_type *type) {
 
 TEST(every_layer_to_first_and_second_order) {
     for (const few_layer_type *const *type = few_layer_types; *type; type++)
-        for (size_t i = 0; i < 4; i++) {
+        for (size_t i = 0; (*type)->backward && i < 4; i++) {
             char network[256];
             few_format(network, sizeof network, "[conv: {channels: 8}, %s: {%s}]", (*type)->name,
                        required_keys(*type));
