@@ -77,6 +77,16 @@ few_status few_device_open(const few_settings *settings, few_device **out, few_e
     return FEW_OK;
 }
 
+few_status few_device_open_lane(const few_device *device, few_device **out, few_error *err) {
+    *out = malloc(sizeof **out);
+    if (!*out) return few_no_memory(err);
+    **out = *device;
+    (*out)->threads = 1;
+    (*out)->crew = NULL;
+    (*out)->scratch = (few_scratch){0};
+    return FEW_OK;
+}
+
 void few_device_close(few_device *device) {
     if (!device) return;
     FEW_DO(device, release, device->scratch.memory);

@@ -1,6 +1,7 @@
 // A device: where tensors live, and the table of operations that reach them.
 #pragma once
 #include "base/options.h"
+#include "kernels/transformer_operands.h"
 
 typedef struct few_device few_device;
 
@@ -11,4 +12,7 @@ few_status few_device_threads(const few_settings *settings, int *threads, few_er
 
 /// A device serves one caller at a time. Opening one is cheap.
 few_status few_device_open(const few_settings *settings, few_device **out, few_error *err);
+/// Opens a device of the same kind that works on its caller's thread alone, so that several can run
+/// side by side. They all reach the same memory.
+few_status few_device_open_lane(const few_device *device, few_device **out, few_error *err);
 void few_device_close(few_device *device); ///< Accepts NULL.

@@ -286,6 +286,64 @@ static void images(trial *t) {
     RUN(t, mix, *s, mixes, batch, x, output(t, batch * volume));
 }
 
+// Each output's weights are as long as the products allow. With `alike`, all are positive.
+static few_matrix matrix(trial *t, size_t inputs, size_t outputs, bool alike) {
+    const size_t count = few_blocks(inputs) * few_blocks(outputs) * FEW_BLOCK;
+    int16_t *weights = memory(t, count * FEW_BLOCK, sizeof *weights);
+    float *scales = memory(t, count, sizeof *scales);
+    for (size_t j = 0; j < outputs; j++)
+        for (size_t i = 0; i < inputs; i++) {
+            const float size = FEW_WEIGHT_LENGTH / sqrtf(FEW_BLOCK);
+            weights[few_weight_place(inputs, i, j)] = (int16_t)(alike ? size : within(t, size));
+            scales[few_scale_place(inputs, i, j)] = (1.5f + within(t, 1)) / FEW_WEIGHT_LENGTH;
+        }
+    float *bias = memory(t, few_blocks(outputs) * FEW_BLOCK, sizeof *bias);
+    memcpy(bias, input(t, outputs), outputs * sizeof *bias);
+    return (few_matrix){inputs, outputs, weights, scales, bias};
+}
+
+static void project(trial *t) {
+    const size_t rows = between(t, 1, t->large ? 110 : 20), inputs = between(t, 1, 140);
+    const size_t hidden = between(t, 1, 140), outputs = between(t, 1, 140);
+    // Inputs parallel to the weights give the largest sums that 32 bits must hold.
+    const bool parallel = between(t, 0, 3) == 0, twice = coin(t);
+    float *x = input(t, rows * inputs);
+    for (size_t i = 0; parallel && i < rows * inputs; i++) x[i] = (float)(i / inputs % 3) - 1;
+    few_projection p = {rows, x, matrix(t, inputs, twice ? hidden : outputs, parallel)};
+    if (twice) p.second = matrix(t, hidden, outputs, false);
+    p.keep = coin(t);
+    p.y = output(t, rows * outputs);
+    if (!RUN(t, reserve_project, few_max(inputs, hidden))) abort();
+    RUN(t, project, &p);
+}
+
+static void attend(trial *t) {
+    few_attention a = {.sequences = between(t, 1, 3)};
+    a.heads = between(t, 1, 3);
+    a.head_width = between(t, 1, t->large ? 80 : 34);
+    size_t *starts = memory(t, a.sequences + 1, sizeof *starts);
+    for (size_t i = 0; i < a.sequences; i++) {
+        starts[i + 1] = starts[i] + between(t, 1, t->large ? 90 : 20);
+        a.longest = few_max(a.longest, starts[i + 1] - starts[i]);
+    }
+    const size_t count = starts[a.sequences] * a.heads * a.head_width;
+    float *qkv = input(t, 3 * count);
+    const float sharpness = coin(t) ? 1 : 16; // Scores then lie beyond the range of expf.
+    for (size_t i = 0; i < 3 * count; i++) qkv[i] *= sharpness;
+    a.starts = starts;
+    a.qkv = qkv;
+    a.y = output(t, count);
+    if (!RUN(t, reserve_attend, a.longest, a.head_width)) abort();
+    RUN(t, attend, &a);
+}
+
+static void layer_norm(trial *t) {
+    const size_t rows = between(t, 1, t->large ? 200 : 9), width = channels(t);
+    const float *affine = input(t, 2 * width), *x = input(t, rows * width);
+    float *y = output(t, rows * width);
+    RUN(t, layer_norm, rows, width, affine, 1e-3f, coin(t) ? x : y, y);
+}
+
 typedef struct {
     const char *name;
     void (*run)(trial *t);
@@ -303,6 +361,9 @@ static const kernel_case cases[] = {{"any convolution", any_conv, ROUNDS, 2e-5},
                                     {"per channel", per_channel, ROUNDS, 1e-6},
                                     {"per element", per_element, ROUNDS, 1e-6},
                                     {"optimisers", optimisers, ROUNDS, 1e-5},
+                                    {"project", project, ROUNDS, 2e-4},
+                                    {"attend", attend, ROUNDS, 1e-5},
+                                    {"layer norm", layer_norm, ROUNDS, 2e-6},
                                     {"images", images, ROUNDS, 2e-5}};
 
 static trial run(const kernel_case *c, size_t round, const char *table, const char *threads) {

@@ -122,10 +122,58 @@ FEW_INLINE vec root(vec v) { return (vec){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]),
 #endif
 #endif
 
+// x86 multiplies 16-bit integers twice as fast as floats. add_products adds to each lane the two
+// products of a's and b's halves; `fused`, a constant, does so in one instruction, with the same
+// result. That is written as assembly, so that the rest of the build does not need the extension.
+#if defined(FEW_AVX512)
+#define FEW_PAIRS
+FEW_INLINE bool can_fuse_products(void) { return __builtin_cpu_supports("avx512vnni"); }
+FEW_INLINE ivec add_products(ivec sum, ivec a, ivec b, bool fused) {
+    if (!fused) return (ivec)((uvec)sum + (uvec)_mm512_madd_epi16((__m512i)a, (__m512i)b));
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+#elif defined(FEW_AVX2)
+#define FEW_PAIRS
+FEW_INLINE bool can_fuse_products(void) { return false; }
+FEW_INLINE ivec add_products(ivec sum, ivec a, ivec b, __attribute__((unused)) bool fused) {
+    return (ivec)((uvec)sum + (uvec)_mm256_madd_epi16((__m256i)a, (__m256i)b));
+}
+#endif
+
 /// The lanes in use in the vector that starts at `at`, of `count` values.
 FEW_INLINE size_t lanes_at(size_t at, size_t count) { return few_min(count - at, LANES); }
 FEW_INLINE vec clamped(vec v, float low, float high) {
     return smaller(larger(v, splat(low)), splat(high));
+}
+
+/// The sums of neighbouring lanes, first a's and then b's.
+FEW_INLINE vec pair_sums(vec a, vec b) {
+    return SHUFFLE(a, b, LANE_EVEN) + SHUFFLE(a, b, LANE_ODD);
+}
+
+/// These give the result in every lane.
+FEW_INLINE vec sum_of_lanes(vec v) {
+    FEW_UNROLL for (int round = 1; round < LANES; round *= 2) { v = pair_sums(v, v); }
+    return v;
+}
+FEW_INLINE vec largest_lane(vec v) {
+    FEW_UNROLL for (int round = 1; round < LANES; round *= 2) {
+        v = larger(SHUFFLE(v, v, LANE_EVEN), SHUFFLE(v, v, LANE_ODD));
+    }
+    return v;
+}
+
+/// Adding this to a small number rounds it, and leaves the integer in the sum's low bits.
+#define ROUNDER 0x1.8p23f
+
+/// 2^x for x up to 0, to 3e-6 of its value. The polynomial is a minimax fit on [-1/2, 1/2].
+FEW_INLINE vec power_of_two(vec x) {
+    x = larger(splat(-125), x);
+    const vec whole = x + ROUNDER, f = x - (whole - ROUNDER);
+    const vec power =
+        1 + f * (0.693124187f + f * (0.240240986f + f * (0.0559064825f + f * 0.00958287539f)));
+    return (vec)((uvec)power + ((uvec)whole << 23));
 }
 
 FEW_INLINE void transpose(vec rows[LANES]) {
