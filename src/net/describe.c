@@ -4,7 +4,7 @@
 #include "net/entry.h"
 #include "net/graph.h"
 
-enum { SOFTMAX, LOGISTIC };
+enum { SOFTMAX, LOGISTIC, TURNS };
 enum { WEIGHT_NORM = 4, NO_NORM }; // After the norm layer's own kinds.
 
 typedef struct {
@@ -20,8 +20,9 @@ const few_option few_net_options[] = {
                "The kind of each norm layer that names none"),
     FEW_NUMBER("dropout", config, dropout, NULL, 0, 0.99,
                "The rate of every dropout layer; a network without one gets one before the head"),
-    FEW_CHOICE("head", config, head, "softmax", "softmax|logistic",
-               "A logit for each class, or one logit for two classes"),
+    FEW_CHOICE("head", config, head, "softmax", "softmax|logistic|turns",
+               "A logit for each class; one for two classes; or one for each class and each "
+               "turn of the image, which training then has to tell too"),
     FEW_FLAG("head-bias", config, head_bias, "true", "Give the head a bias"),
     {0}};
 
@@ -157,7 +158,12 @@ static few_status add_head(builder *b, few_entry *head, size_t last, few_error *
     if (logistic && net->classes != 2)
         return few_fail(err, FEW_ERR_ARG, "a logistic head takes two classes, but the data has %zu",
                         net->classes);
-    FEW_TRY(few_settings_set_size(&head->settings, "units", logistic ? 1 : net->classes, err));
+    const few_shape image = net->input.shape;
+    net->turns = b->chosen.head != TURNS ? 1 : image.height == image.width ? 4 : 2;
+    if (net->turns > 1 && few_area(image) == 1)
+        return few_fail(err, FEW_ERR_ARG, "a head for turns needs images");
+    FEW_TRY(few_settings_set_size(&head->settings, "units",
+                                  logistic ? 1 : net->turns * net->classes, err));
     if (!b->chosen.head_bias) FEW_TRY(few_settings_default(&head->settings, "bias", "false", err));
     FEW_TRY(append(b, head, &last, err));
     net->layers[last].parameters[FEW_WEIGHTS].group = FEW_GROUP_HEAD;

@@ -13,6 +13,7 @@ struct few_net {
     few_arena arena;
     few_input_form input;
     size_t classes;
+    size_t turns; ///< The head has a block of logits for each; the upright one comes first.
     /// The layers before the head, as YAML with every setting resolved.
     const char *description;
     /// The input comes first and the head last; each layer comes after those that it reads.

@@ -125,6 +125,7 @@ few_status few_net_accepts(const few_net *net, few_input_form form, few_error *e
 
 few_input_form few_net_input(const few_net *net) { return net->input; }
 size_t few_net_classes(const few_net *net) { return net->classes; }
+size_t few_net_turns(const few_net *net) { return net->turns; }
 size_t few_net_width(const few_net *net) { return few_head(net)->in.channels; }
 
 size_t few_net_parameter_count(const few_net *net) {

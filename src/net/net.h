@@ -27,6 +27,8 @@ void few_net_free(few_net *net); ///< Accepts NULL.
 
 few_input_form few_net_input(const few_net *net);
 size_t few_net_classes(const few_net *net);
+/// The equal parts of a full turn that the head tells apart: 1, 2, or 4 for square images.
+size_t few_net_turns(const few_net *net);
 size_t few_net_width(const few_net *net); ///< Of the representation Z, which the head reads.
 size_t few_net_parameter_count(const few_net *net);
 

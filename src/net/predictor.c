@@ -11,7 +11,7 @@ struct few_predictor {
     const few_net *net;
     float *weights;
     size_t *rows;
-    size_t best_batch;
+    size_t best_batch, turn;
     // Planned on demand, so that one sample does not pay for a whole batch.
     few_plan *plan;
     size_t planned_batch;
@@ -59,6 +59,8 @@ void few_predictor_reload(few_predictor *p, const float *weights) {
     if (p->plan) few_plan_prepare(p->plan);
 }
 
+void few_predictor_expect_turn(few_predictor *p, size_t turn) { p->turn = turn; }
+
 static few_status plan_for(few_predictor *p, size_t batch, bool wants_z, few_error *err) {
     if (p->plan && batch <= p->planned_batch && (p->plan->z || !wants_z)) return FEW_OK;
     few_plan_free(p->plan);
@@ -72,10 +74,11 @@ static few_status plan_for(few_predictor *p, size_t batch, bool wants_z, few_err
 
 static void read_logits(const few_predictor *p, size_t batch, float *logits) {
     const size_t outputs = few_head(p->net)->out.channels;
-    FEW_DO(p->pool.device, download, logits, p->plan->logits, batch * outputs * sizeof(float));
-    for (size_t i = batch; outputs == 1 && i-- > 0;) {
-        logits[2 * i + 1] = logits[i];
-        logits[2 * i] = 0;
+    const size_t classes = p->net->classes, own = outputs / p->net->turns;
+    for (size_t i = 0; i < batch; i++, logits += classes) {
+        logits[0] = 0; // Beside a lone logit.
+        FEW_DO(p->pool.device, download, logits + classes - own,
+               p->plan->logits + i * outputs + p->turn * own, own * sizeof(float));
     }
 }
 

@@ -14,6 +14,9 @@ void few_predictor_free(few_predictor *predictor); ///< Accepts NULL.
 /// Switches to other weights, in host memory and laid out like the network's own.
 void few_predictor_reload(few_predictor *predictor, const float *weights);
 
+/// Says that later inputs are turned so many times, for a head that tells turns apart. At first, 0.
+void few_predictor_expect_turn(few_predictor *predictor, size_t turn);
+
 /// Fills logits[count][classes] and representations[count][width]; either may be NULL. A one-logit
 /// head gives {0, logit}, so softmax serves both heads. A sample's result does not depend on the
 /// others in the call.

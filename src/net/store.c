@@ -17,11 +17,12 @@ static tensor_name name_of(const char *net, const few_layer *layer, int slot) {
 few_status few_net_save(const few_net *net, const char *name, few_container *container,
                         few_error *err) {
     const few_shape s = net->input.shape;
-    json_t *section = json_pack("{s:[III], s:b, s:I, s:s, s:s}", "input", (json_int_t)s.height,
-                                (json_int_t)s.width, (json_int_t)s.channels, "sparse",
-                                net->input.sparse, "classes", (json_int_t)net->classes, "head",
-                                few_head(net)->out.channels == 1 ? "logistic" : "softmax",
-                                "network", net->description);
+    const char *plain = few_head(net)->out.channels == 1 ? "logistic" : "softmax";
+    const char *head = net->turns > 1 ? "turns" : plain;
+    json_t *section =
+        json_pack("{s:[III], s:b, s:I, s:s, s:s}", "input", (json_int_t)s.height,
+                  (json_int_t)s.width, (json_int_t)s.channels, "sparse", net->input.sparse,
+                  "classes", (json_int_t)net->classes, "head", head, "network", net->description);
     if (section && !few_head(net)->parameters[FEW_BIAS].rank &&
         json_object_set_new(section, "head_bias", json_false()) != 0) {
         json_decref(section);
