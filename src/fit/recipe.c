@@ -8,6 +8,7 @@
 #include "data/encoder.h"
 #include "fit/effort.h"
 #include "fit/solve.h"
+#include "model/model.h"
 #include "train/methods.h"
 #include "train/trainer.h"
 
@@ -60,6 +61,7 @@ void few_recipe_options(few_option_table *table) {
     few_option_table_add(table, "Recipe", few_effort_options);
     few_option_table_add(table, "Recipe", few_solve_options);
     few_training_options(table);
+    few_option_table_add(table, "Prediction", few_mirror_options);
     few_encoder_options(table);
 }
 

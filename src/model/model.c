@@ -108,12 +108,24 @@ static few_status put_hashes(few_container *container, const char *name, few_has
     return few_container_put_tensor(container, name, FEW_U64, 1, &set.count, set.values, err);
 }
 
+static few_status put_mirrors(const few_model *model, few_container *container, few_error *err) {
+    unsigned any = 0;
+    for (size_t n = 0; n < model->net_count; n++) any |= model->mirrors[n];
+    if (!any) return FEW_OK;
+    json_t *axes = json_array();
+    FEW_TRY(few_container_put_section(container, "mirrors", json_pack("{so}", "axes", axes), err));
+    for (size_t n = 0; n < model->net_count; n++)
+        FEW_TRY(few_json_append(axes, json_integer(model->mirrors[n]), err));
+    return FEW_OK;
+}
+
 static few_status pack(const few_model *model, few_container *container, few_error *err) {
     json_t *section =
         json_pack("{sO sO? sI sI sI}", "classes", model->classes, "schema", model->schema,
                   "networks", (json_int_t)model->net_count, "samples",
                   (json_int_t)model->samples.count, "groups", (json_int_t)model->groups.count);
     FEW_TRY(few_container_put_section(container, "model", section, err));
+    FEW_TRY(put_mirrors(model, container, err));
     FEW_TRY(put_hashes(container, "model.samples", model->samples, err));
     FEW_TRY(put_hashes(container, "model.groups", model->groups, err));
     FEW_TRY(few_certificate_save(&model->certificate, container, err));
@@ -166,6 +178,20 @@ static few_status get_net(const few_container *container, few_model *model, few_
     return FEW_OK;
 }
 
+static few_status get_mirrors(const few_container *container, few_model *model, few_error *err) {
+    if (!few_container_has(container, "mirrors")) return FEW_OK;
+    json_t *section = NULL;
+    FEW_TRY(few_container_section(container, "mirrors", &section, err));
+    for (size_t n = 0; n < model->net_count; n++) {
+        const json_t *axes = json_array_get(json_object_get(section, "axes"), n);
+        if (!json_is_integer(axes) || json_integer_value(axes) & ~3 ||
+            few_net_input(model->nets[n]).sparse)
+            return few_fail(err, FEW_ERR_DATA, "section 'mirrors' is damaged");
+        model->mirrors[n] = (unsigned)json_integer_value(axes);
+    }
+    return FEW_OK;
+}
+
 static few_status unpack(const few_container *container, few_model *model, few_error *err) {
     if (!few_container_has(container, "model"))
         return few_fail(err, FEW_ERR_DATA, "the file holds no model");
@@ -184,6 +210,7 @@ static few_status unpack(const few_container *container, few_model *model, few_e
     FEW_TRY(few_certificate_load(container, &model->arena, &model->certificate, err));
     FEW_TRY(few_encoder_load(container, &model->encoder, err));
     while (model->net_count < (size_t)nets) FEW_TRY(get_net(container, model, err));
+    FEW_TRY(get_mirrors(container, model, err));
     const few_input_form views[] = {few_model_view(model, FEW_FEATURES_VIEW),
                                     few_model_view(model, FEW_THUMBNAIL_VIEW)};
     FEW_TRY(few_trust_load(container, few_model_class_count(model), views, &model->arena,

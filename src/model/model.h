@@ -21,12 +21,15 @@ struct few_model {
     few_encoder *encoder;
     few_net *nets[FEW_MAX_NETS];
     size_t net_count;
-    /// Logits are also averaged over all combinations of these mirrors: bit 0 across, bit 1 down.
-    unsigned mirrors;
-    few_hashes samples, groups; ///< All that had a say in the model.
+    unsigned mirrors[FEW_MAX_NETS]; ///< The axes that each may mirror; see poses.h.
+    few_hashes samples, groups;     ///< All that had a say in the model.
     few_certificate certificate;
     few_trust trust;
 };
+
+/// "mirror", which sets the first network's mirrors.
+extern const few_option few_mirror_options[];
+few_status few_model_read_mirrors(few_model *model, const few_settings *settings, few_error *err);
 
 /// Records that these rows shaped the model.
 few_status few_model_remember(few_model *model, const few_dataset *dataset, few_rows rows,

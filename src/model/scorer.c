@@ -1,11 +1,10 @@
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "data/thumbnails.h"
 #include "model/arrays.h"
-#include "model/model.h"
+#include "model/poses.h"
 #include "net/predictor.h"
 
 enum { PIECE_ROWS = 512 };
@@ -70,19 +69,40 @@ few_status few_model_accepts(const few_model *model, const few_dataset *dataset,
     return status;
 }
 
-// Turns the first network's logits into the logarithms of all networks' mean probabilities.
-static few_status join_networks(few_scorer *scorer, const few_inputs *inputs, few_arena *scratch,
-                                float *logits, few_error *err) {
-    const size_t classes = scorer->rules.classes, total = inputs->count * classes;
-    const size_t nets = scorer->model->net_count;
-    float *sums = NULL;
-    FEW_NEW(scratch, sums, total, err);
-    for (size_t n = 0; n < nets; n++) {
-        if (n) FEW_TRY(few_predictor_run(scorer->predictors[n], inputs, logits, NULL, err));
-        for (size_t i = 0; i < total; i += classes) few_softmax(logits + i, classes, 1, logits + i);
-        for (size_t i = 0; i < total; i++) sums[i] += logits[i];
+// Adds `share` of a network's logits for one pose of the inputs.
+static few_status add_pose(few_predictor *predictor, const few_inputs *inputs, few_pose pose,
+                           float share, size_t total, few_arena *scratch, float *logits,
+                           few_error *err) {
+    few_inputs posed;
+    float *own = NULL;
+    FEW_NEW(scratch, own, total, err);
+    FEW_TRY(few_pose_images(inputs, pose, scratch, &posed, err));
+    few_predictor_expect_turn(predictor, pose.turn);
+    FEW_TRY(few_predictor_run(predictor, &posed, own, NULL, err));
+    for (size_t i = 0; i < total; i++) logits[i] += share * own[i];
+    return FEW_OK;
+}
+
+// Either result may be NULL.
+static few_status run_networks(few_scorer *scorer, const few_inputs *inputs, float *logits,
+                               float *representations, few_error *err) {
+    const few_model *model = scorer->model;
+    const size_t total = inputs->count * scorer->rules.classes;
+    few_predictor_expect_turn(scorer->predictors[0], 0);
+    FEW_TRY(few_predictor_run(scorer->predictors[0], inputs, logits, representations, err));
+    for (size_t n = 0; logits && n < model->net_count; n++) {
+        few_pose poses[FEW_MAX_POSES];
+        const size_t count = few_model_poses(model, n, poses);
+        const float share = 1 / (float)(count * model->net_count);
+        for (size_t i = 0; n == 0 && i < total; i++) logits[i] *= share;
+        for (size_t p = n == 0; p < count; p++) {
+            few_arena scratch = {0};
+            const few_status status = add_pose(scorer->predictors[n], inputs, poses[p], share,
+                                               total, &scratch, logits, err);
+            few_arena_release(&scratch);
+            FEW_TRY(status);
+        }
     }
-    for (size_t i = 0; i < total; i++) logits[i] = logf(sums[i] / (float)nets + FLT_MIN);
     return FEW_OK;
 }
 
@@ -119,7 +139,8 @@ static few_status fill_piece(few_scorer *scorer, const few_dataset *dataset, few
     const size_t classes = scorer->rules.classes;
     const bool wants_novelty = novelty->width && (out->distances || out->advice);
     few_predictions own = {0};
-    PLACE(logits, classes);
+    const bool decides = out->probabilities || out->sets || out->advice;
+    if (decides || out->logits) PLACE(logits, classes);
     PLACE(probabilities, classes);
     PLACE(distances, 1);
     PLACE(sets, classes);
@@ -129,16 +150,14 @@ static few_status fill_piece(few_scorer *scorer, const few_dataset *dataset, few
 
     few_inputs inputs;
     FEW_TRY(few_encoder_encode(model->encoder, dataset, rows, false, scratch, &inputs, err));
-    FEW_TRY(
-        few_predictor_run(scorer->predictors[0], &inputs, own.logits, own.representations, err));
-    if (model->net_count > 1) FEW_TRY(join_networks(scorer, &inputs, scratch, own.logits, err));
+    FEW_TRY(run_networks(scorer, &inputs, own.logits, own.representations, err));
     if (wants_novelty)
         FEW_TRY(measure_distances(&model->trust, &inputs,
                                   few_model_views_inputs(model) ? NULL : own.representations,
                                   scratch, own.distances, err));
     const few_calibration calibration =
         model->trust.count ? model->trust.calibration : (few_calibration){.temperature = 1};
-    for (size_t i = 0; i < rows.count; i++) {
+    for (size_t i = 0; decides && i < rows.count; i++) {
         float *probabilities = own.probabilities + i * classes;
         few_calibrate(calibration, own.logits + i * classes, classes, probabilities);
         own.advice[i] = few_rules_apply(&scorer->rules, probabilities,

@@ -37,7 +37,10 @@ static inline double few_draw_within(const few_draw *draw, double amount) {
 
 // Each changes the picture after those before it.
 void few_picture_rotate(few_picture *picture, double degrees);
-void few_picture_scale(few_picture *picture, double across, double down); ///< -1 mirrors.
+void few_picture_scale(few_picture *picture, double across, double down);
+void few_picture_mirror(few_picture *picture, unsigned axes); ///< Bit 0 across, bit 1 down.
+/// By `turn` of `turns` equal parts of a full turn.
+void few_picture_turn(few_picture *picture, size_t turn, size_t turns);
 void few_picture_shear(few_picture *picture, double across_degrees, double down_degrees);
 void few_picture_move(few_picture *picture, double across, double down); ///< In pixels.
 /// Multiplies each tone's distance from `pivot`.

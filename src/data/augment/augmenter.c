@@ -33,7 +33,8 @@ few_status few_augmenter_read(const few_settings *settings, const few_inputs *in
                               few_arena *arena, few_augmenter *out, few_error *err) {
     fill chosen = {0};
     FEW_TRY(few_options_read(fill_options, settings, &chosen, err));
-    *out = (few_augmenter){.fills_with_edge = chosen.edge,
+    *out = (few_augmenter){.turns = 1,
+                           .fills_with_edge = chosen.edge,
                            .shape = inputs->form.shape,
                            .mean_tone = mean_tone(inputs),
                            .seed = seed};
@@ -59,6 +60,12 @@ few_status few_augmenter_read(const few_settings *settings, const few_inputs *in
     return FEW_OK;
 }
 
+size_t few_draw_turn(const few_augmenter *a, uint64_t step, size_t sample) {
+    if (a->turns == 1) return 0;
+    few_random stream = few_random_stream(a->seed, "turn", step, sample);
+    return few_random_below(&stream, a->turns);
+}
+
 few_picture few_draw_picture(const few_augmenter *a, uint64_t step, size_t sample) {
     few_random stream = few_random_stream(a->seed, "picture", step, sample);
     const few_draw draw = {a->shape, a->mean_tone, &stream};
@@ -66,6 +73,7 @@ few_picture few_draw_picture(const few_augmenter *a, uint64_t step, size_t sampl
     picture.fills_with_edge = a->fills_with_edge;
     for (size_t i = 0; i < a->change_count; i++)
         a->changes[i].type->change(a->changes[i].config, &draw, &picture);
+    if (a->turns > 1) few_picture_turn(&picture, few_draw_turn(a, step, sample), a->turns);
     return picture;
 }
 

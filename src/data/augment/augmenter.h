@@ -10,6 +10,7 @@ typedef struct {
 typedef struct {
     few_augmentation_use *changes, *mixes;
     size_t change_count, mix_count;
+    size_t turns; ///< For a head that tells turns apart. The reader leaves it at 1.
     bool fills_with_edge;
     few_shape shape;
     float mean_tone;
@@ -22,6 +23,7 @@ few_status few_augmenter_read(const few_settings *settings, const few_inputs *in
                               few_arena *arena, few_augmenter *out, few_error *err);
 
 /// Each depends on the seed, the step and the sample's place in its batch alone.
+size_t few_draw_turn(const few_augmenter *augmenter, uint64_t step, size_t sample);
 few_picture few_draw_picture(const few_augmenter *augmenter, uint64_t step, size_t sample);
 /// Also sets *own to the share of the label that stays the sample's.
 few_mix few_draw_mix(const few_augmenter *augmenter, uint64_t step, size_t sample, size_t batch,

@@ -10,8 +10,8 @@ static const few_option options[] = {FEW_CHOICE("flip", flip, axes, "none",
                                      {0}};
 
 static void change(const void *config, const few_draw *draw, few_picture *picture) {
-    const uint64_t mirrored = ((const flip *)config)->axes & few_random_bits(draw->stream);
-    few_picture_scale(picture, mirrored & 1 ? -1 : 1, mirrored & 2 ? -1 : 1);
+    few_picture_mirror(picture,
+                       ((const flip *)config)->axes & (unsigned)few_random_bits(draw->stream));
 }
 
 const few_augmentation few_augmentation_flip = {options, sizeof(flip), change};

@@ -23,6 +23,14 @@ void few_picture_scale(few_picture *picture, double across, double down) {
     compose(picture, 1 / across, 0, 0, 1 / down);
 }
 
+void few_picture_mirror(few_picture *picture, unsigned axes) {
+    few_picture_scale(picture, axes & 1 ? -1 : 1, axes & 2 ? -1 : 1);
+}
+
+void few_picture_turn(few_picture *picture, size_t turn, size_t turns) {
+    few_picture_rotate(picture, 360 * (double)turn / (double)turns);
+}
+
 void few_picture_shear(few_picture *picture, double across_degrees, double down_degrees) {
     compose(picture, 1, -tan(radians(across_degrees)), 0, 1);
     compose(picture, 1, 0, -tan(radians(down_degrees)), 1);
