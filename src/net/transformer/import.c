@@ -100,8 +100,9 @@ static void add_scaled(float *to, size_t count, float factor, const float *from)
 static void put_image_start(few_transformer *t, const few_published *from) {
     const size_t width = t->is.width, grid = from->grid;
     const size_t rows = t->is.image.height / t->is.patch, columns = t->is.image.width / t->is.patch;
+    memcpy(t->floats + t->filters, from->patches.weight,
+           width * few_patch_values(&t->is) * sizeof(float));
     // The bias goes with the positions, so that the class token can be a patch of zeros.
-    put_outputs(t, t->patches, 0, width, (few_published_pair){from->patches.weight});
     float *to = t->floats + t->positions;
     add_scaled(to, width, 1, from->class_token);
     add_scaled(to, width, 1, from->positions);

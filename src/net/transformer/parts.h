@@ -16,6 +16,10 @@ typedef struct {
     bool pools_first, pools_mean, unit_length;
 } few_architecture;
 
+static inline size_t few_patch_values(const few_architecture *is) {
+    return is->patch * is->patch * is->image.channels;
+}
+
 /// Places are offsets into a transformer's `integers` (weights) and `floats` (all else).
 typedef struct {
     size_t inputs, outputs, weights, scales, bias;
@@ -29,7 +33,8 @@ typedef struct {
 struct few_transformer {
     few_architecture is;
     few_layer_place layers[FEW_MAX_TRANSFORMER_LAYERS];
-    few_matrix_place patches;
+    /// [width][patch values], as floats: a flat patch's faint texture is lost in 16 bits.
+    size_t filters;
     size_t words, word_scales; ///< [vocabulary][blocks][FEW_BLOCK] and [vocabulary][blocks]
     size_t positions;          ///< [tokens][width]: all that is added to a token's embedding.
     size_t norm;

@@ -54,8 +54,8 @@ static void normalise(const job *j, const lane *l, size_t rows, size_t place, fl
 // A patch lists its values channel by channel, as the published filters do.
 static void cut_patches(const few_architecture *is, const float *pixels, float *to) {
     const size_t side = is->patch, channels = is->image.channels, line = is->image.width * channels;
-    memset(to, 0, side * side * channels * sizeof *to);
-    to += side * side * channels;
+    memset(to, 0, few_patch_values(is) * sizeof *to);
+    to += few_patch_values(is);
     for (size_t top = 0; top < is->image.height; top += side)
         for (size_t left = 0; left < is->image.width; left += side)
             for (size_t c = 0; c < channels; c++)
@@ -67,16 +67,23 @@ static void cut_patches(const few_architecture *is, const float *pixels, float *
 static void embed_images(const job *j, const lane *l, size_t first, size_t count, int thread) {
     const few_transformer *t = j->t;
     few_device *device = l->pool.device;
-    const size_t inputs = t->is.tokens * t->patches.inputs, outputs = t->is.tokens * t->is.width;
+    const size_t inputs = t->is.tokens * few_patch_values(&t->is),
+                 outputs = t->is.tokens * t->is.width;
     for (size_t i = 0; i < count; i++) {
         j->draw(j->context, first + i, thread, l->pixels);
         cut_patches(&t->is, l->pixels, l->host + i * inputs);
         FEW_DO(device, axpby, outputs, 1, j->floats + t->positions, 0, l->x + i * outputs);
     }
     FEW_DO(device, upload, l->wide, l->host, count * inputs * sizeof(float));
-    FEW_DO(device, project,
-           &(few_projection){count * t->is.tokens, l->wide, matrix_at(j, t->patches), .keep = true,
-                             .y = l->x});
+    FEW_DO(device, gemm,
+           &(few_product){.m = count * t->is.tokens,
+                          .n = t->is.width,
+                          .k = few_patch_values(&t->is),
+                          .a = l->wide,
+                          .b = j->floats + t->filters,
+                          .b_transposed = true,
+                          .c = l->x,
+                          .keep = true});
 }
 
 static void embed_word(const few_transformer *t, size_t word, size_t position, float *to) {
@@ -190,7 +197,7 @@ static few_status form_groups(job *j, few_error *err) {
 
 static few_status furnish(const job *j, lane *l, few_error *err) {
     const few_architecture *is = &j->t->is;
-    const size_t rows = j->most_rows, inputs = few_max(is->width, j->t->patches.inputs);
+    const size_t rows = j->most_rows, inputs = few_max(is->width, few_patch_values(is));
     FEW_DEVICE_NEW(&l->pool, l->x, rows * is->width, err);
     FEW_DEVICE_NEW(&l->pool, l->normed, rows * is->width, err);
     FEW_DEVICE_NEW(&l->pool, l->wide, rows * few_max(3 * is->width, inputs), err);
@@ -198,7 +205,7 @@ static few_status furnish(const job *j, lane *l, few_error *err) {
     FEW_NEW(&l->pool.host, l->host, rows * inputs, err);
     FEW_NEW(&l->pool.host, l->pixels, few_volume(is->image), err);
     FEW_NEW(&l->pool.host, l->host_starts, rows + 1, err);
-    const bool reserved = FEW_DO(l->pool.device, reserve_project, few_max(inputs, is->hidden)) &&
+    const bool reserved = FEW_DO(l->pool.device, reserve_project, few_max(is->width, is->hidden)) &&
                           FEW_DO(l->pool.device, reserve_attend, j->longest, is->width / is->heads);
     return reserved ? FEW_OK : few_no_memory(err);
 }

@@ -31,8 +31,7 @@ static void lay_out(few_transformer *t) {
     }
     t->norm = take(&t->float_count, 2 * is->width);
     t->positions = take(&t->float_count, is->tokens * is->width);
-    if (is->patch)
-        t->patches = take_matrix(t, is->patch * is->patch * is->image.channels, is->width);
+    t->filters = take(&t->float_count, is->width * few_patch_values(is));
     t->words = take(&t->integer_count, is->vocabulary * few_blocks(is->width) * FEW_BLOCK);
     t->word_scales = take(&t->float_count, is->vocabulary * few_blocks(is->width));
 }
