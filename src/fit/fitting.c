@@ -64,7 +64,7 @@ static few_status encode(few_fitting *f, const few_dataset *dataset, few_rows ro
                               err);
 }
 
-static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows rows,
+static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows rows, few_rows seen,
                           const few_settings *settings, few_error *err) {
     few_training_plan plan = {0};
     FEW_TRY(few_options_read(few_training_plan_options, settings, &plan, err));
@@ -83,7 +83,7 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
             few_hold_out(dataset, rows, plan.held_out, plan.seed, &f->arena, &kept, &held, err),
             err, "early stopping"));
     f->kept = kept;
-    FEW_TRY(few_encoder_fit(dataset, kept, settings, &model->encoder, err));
+    FEW_TRY(few_encoder_fit(dataset, seen.count ? seen : kept, settings, &model->encoder, err));
     f->data =
         (few_training_data){.inputs = &f->inputs, .held_out = held.count ? &f->held_out : NULL};
     FEW_TRY(encode(f, dataset, kept, true, &f->inputs, &f->data.labels, err));
@@ -93,6 +93,7 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
     FEW_TRY(few_net_new(settings, few_encoder_form(model->encoder), few_model_class_count(model),
                         plan.seed, &model->nets[0], err));
     model->net_count = 1;
+    FEW_TRY(few_model_read_mirrors(model, settings, err));
     FEW_TRY(few_device_open(settings, &f->device, err));
     f->settings = settings;
     f->task =
@@ -102,17 +103,22 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
     return few_trainer_new(f->device, model->nets[0], &f->data, settings, &f->trainer, err);
 }
 
-few_status few_fitting_new(const few_dataset *dataset, few_rows rows, const few_settings *settings,
-                           few_fitting **out, few_error *err) {
+static few_status create(const few_dataset *dataset, few_rows rows, few_rows seen,
+                         const few_settings *settings, few_fitting **out, few_error *err) {
     *out = NULL;
     few_fitting *fitting = calloc(1, sizeof *fitting);
     if (!fitting) return few_no_memory(err);
-    const few_status status = prepare(fitting, dataset, rows, settings, err);
+    const few_status status = prepare(fitting, dataset, rows, seen, settings, err);
     if (status == FEW_OK)
         *out = fitting;
     else
         few_fitting_free(fitting);
     return status;
+}
+
+few_status few_fitting_new(const few_dataset *dataset, few_rows rows, const few_settings *settings,
+                           few_fitting **out, few_error *err) {
+    return create(dataset, rows, (few_rows){0}, settings, out, err);
 }
 
 void few_fitting_free(few_fitting *fitting) {
@@ -194,14 +200,27 @@ few_status few_fitting_deliver(few_fitting *fitting, few_model **out, few_error 
     return FEW_OK;
 }
 
-few_status few_fit(const few_dataset *dataset, few_rows rows, const few_settings *settings,
-                   size_t step_limit, const few_callbacks *calls, few_model **out, few_error *err) {
-    few_fitting *fitting = NULL;
-    FEW_TRY(few_fitting_new(dataset, rows, settings, &fitting, err));
+static few_status finish(few_fitting *fitting, size_t step_limit, const few_callbacks *calls,
+                         few_model **out, few_error *err) {
     few_status status = few_fitting_advance(fitting, step_limit, INFINITY, calls, err);
     if (status == FEW_OK) status = few_fitting_deliver(fitting, out, err);
     few_fitting_free(fitting);
     return status;
+}
+
+few_status few_fit(const few_dataset *dataset, few_rows rows, const few_settings *settings,
+                   size_t step_limit, const few_callbacks *calls, few_model **out, few_error *err) {
+    few_fitting *fitting = NULL;
+    FEW_TRY(few_fitting_new(dataset, rows, settings, &fitting, err));
+    return finish(fitting, step_limit, calls, out, err);
+}
+
+few_status few_fit_member(const few_dataset *dataset, few_rows rows, few_rows seen,
+                          const few_settings *settings, const few_callbacks *calls, few_model **out,
+                          few_error *err) {
+    few_fitting *fitting = NULL;
+    FEW_TRY(create(dataset, rows, seen, settings, &fitting, err));
+    return finish(fitting, SIZE_MAX, calls, out, err);
 }
 
 few_status few_fit_take(const few_dataset *dataset, const few_settings *settings, few_arena *arena,

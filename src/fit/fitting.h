@@ -41,6 +41,12 @@ few_status few_fitting_deliver(few_fitting *fitting, few_model **out, few_error 
 few_status few_fit(const few_dataset *dataset, few_rows rows, const few_settings *settings,
                    size_t step_limit, const few_callbacks *calls, few_model **out, few_error *err);
 
+/// Like few_fit(), but the preprocessing is fitted to `seen`, unless that is empty. So the networks
+/// of an ensemble can share it.
+few_status few_fit_member(const few_dataset *dataset, few_rows rows, few_rows seen,
+                          const few_settings *settings, const few_callbacks *calls, few_model **out,
+                          few_error *err);
+
 /// Narrows `rows` to the draw that the settings' "take" and "seed" ask for, if any.
 few_status few_fit_take(const few_dataset *dataset, const few_settings *settings, few_arena *arena,
                         few_rows *rows, few_error *err);
