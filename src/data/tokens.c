@@ -8,20 +8,18 @@
 #include "base/random.h"
 #include "data/unicode.h"
 
-typedef enum { GAP, LETTER, SINGLE } role;
-
-static role role_of(int32_t point) {
+few_role few_role_of(int32_t point) {
     if (point < 0x80) {
-        if ((point >= 'a' && point <= 'z') || (point >= '0' && point <= '9')) return LETTER;
-        return point <= ' ' ? GAP : SINGLE;
+        if ((point >= 'a' && point <= 'z') || (point >= '0' && point <= '9')) return FEW_LETTER;
+        return point <= ' ' ? FEW_GAP : FEW_SINGLE;
     }
     const bool kana_or_han = (point >= 0x3040 && point <= 0x9FFF) ||
                              (point >= 0xF900 && point <= 0xFAFF) ||
                              (point >= 0x20000 && point <= 0x3FFFF);
     const utf8proc_category_t category = utf8proc_category(point);
-    if (category >= UTF8PROC_CATEGORY_ZS) return GAP;
+    if (category >= UTF8PROC_CATEGORY_ZS) return FEW_GAP;
     const bool letter = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
-    return letter && !kana_or_han ? LETTER : SINGLE;
+    return letter && !kana_or_han ? FEW_LETTER : FEW_SINGLE;
 }
 
 // Phones and word processors curl quotes as one types.
@@ -59,7 +57,7 @@ static void add_word(few_grams *grams, size_t size, uint64_t *runs, size_t posit
         grams->hashes[grams->count++] = runs[k] | 1U;
     }
     grams->points[0] = grams->points[size + 1] = ' ';
-    if (sizes.longest && role_of(grams->points[1]) == LETTER)
+    if (sizes.longest && few_role_of(grams->points[1]) == FEW_LETTER)
         add_characters(grams, grams->points, size + 2, sizes);
 }
 
@@ -86,8 +84,8 @@ few_status few_grams_find(few_grams *grams, const char *text, few_gram_sizes siz
     for (const uint8_t *next = (const uint8_t *)text;;) {
         int32_t point = *next;
         next += point < 0x80 ? 1 : utf8proc_iterate(next, -1, &point);
-        const role kind = role_of(point);
-        if (kind == LETTER) {
+        const few_role kind = few_role_of(point);
+        if (kind == FEW_LETTER) {
             grams->points[++size] = point;
             continue;
         }
@@ -95,7 +93,7 @@ few_status few_grams_find(few_grams *grams, const char *text, few_gram_sizes siz
         size = 0;
         if (!point) return FEW_OK;
         grams->points[1] = straightened(point);
-        if (kind == SINGLE) add_word(grams, 1, runs, position++, sizes);
+        if (kind == FEW_SINGLE) add_word(grams, 1, runs, position++, sizes);
     }
 }
 

@@ -8,6 +8,9 @@ typedef struct {
 } few_gram_sizes;
 enum { FEW_MAX_GRAM = 8 };
 
+typedef enum { FEW_GAP, FEW_LETTER, FEW_SINGLE } few_role; ///< A single is a word by itself.
+few_role few_role_of(int32_t point);                       ///< Of a folded character.
+
 /// Starts as {0}, and serves one text after another.
 typedef struct {
     /// The text's n-grams, with repeats. They are never 0, and odd for runs of words alone.

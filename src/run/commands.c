@@ -6,6 +6,7 @@
 #include "fit/validation.h"
 #include "io/open.h"
 #include "run/bounds.h"
+#include "run/export.h"
 #include "run/reproduce.h"
 
 #define FLAGS few_command_flags
@@ -97,6 +98,8 @@ const few_command_type few_commands[] = {
      compare_options, true},
     {"inspect", "RUN DATA", "Show the spectrum of a model's representations", few_run_inspect,
      inspect_options, false},
+    {"export", "RUN", "Write a model as ONNX or as C, to run without fewfit", few_run_export, NULL,
+     false, few_export_options},
     {"reproduce", "STUDY", "Repeat one of the paper's experiments, and check its claims",
      few_run_reproduce, few_reproduce_options, false, few_study_options},
     {0}};
@@ -131,9 +134,10 @@ void few_command_options(const few_command_type *command, few_option_table *tabl
         }
         add_recipe_options(table);
     }
-    if (command->run == few_run_predict || command->run == few_run_eval)
+    const bool exports = command->run == few_run_export;
+    if (command->run == few_run_predict || command->run == few_run_eval || exports)
         few_option_table_add(table, "Options", few_level_options);
-    if (strstr(command->operands, "DATA")) few_reader_options(table);
+    if (strstr(command->operands, "DATA") || exports) few_reader_options(table);
 }
 
 few_status few_command_setting(const char *command, const char *name, few_value_need *need,
@@ -239,6 +243,10 @@ few_status few_compare(const char *data, const few_call *call, few_error *err) {
 
 few_status few_inspect(const char *run, const char *data, const few_call *call, few_error *err) {
     return few_command_run((const char *[]){"inspect", run, data}, 3, call, err);
+}
+
+few_status few_export(const char *run, const few_call *call, few_error *err) {
+    return few_command_run((const char *[]){"export", run}, 2, call, err);
 }
 
 few_status few_reproduce(const char *study, const few_call *call, few_error *err) {

@@ -1,0 +1,142 @@
+// The steps of a whole model, as model/scorer.c runs it.
+#include <float.h>
+#include <math.h>
+
+#include "io/export/program.h"
+#include "net/graph.h"
+
+static few_step *add(few_program *p, few_step *sum, few_step *term) {
+    return sum ? few_step_apply(p, FEW_STEP_ADD, sum, term) : term;
+}
+
+// Sets *z to what the first network's head reads.
+static few_status sum_networks(few_program *p, const few_model *model, few_step *input,
+                               few_step **sum, few_step **z, few_error *err) {
+    for (size_t n = 0; n < model->net_count; n++) {
+        const few_net *net = model->nets[n];
+        // Reading an image again costs less than the memory that keeps it.
+        few_step *x = n && input->kind == FEW_STEP_IMAGE ? few_step_add(p, *input) : input;
+        FEW_TRY(few_lower_layers(p, net, net->layer_count - 1, &x, n ? NULL : z, err));
+        if (few_step_size(x) == 1) { // A logistic head's other logit is 0.
+            few_step *second = few_step_constant(p, (const float[]){0, 1}, 2);
+            x = few_step_dense(p, x, second, few_step_constant(p, NULL, 2));
+        }
+        *sum = add(p, *sum, x);
+    }
+    return FEW_OK;
+}
+
+// Repeats all steps up to `last` on a mirrored image, with the same constants.
+static few_step *repeat(few_program *p, const few_step *last, unsigned mirrors) {
+    for (few_step *step = p->first;; step = step->next) {
+        few_step again = *step;
+        again.mirrors = mirrors;
+        for (size_t k = 0; k < FEW_MAX_OPERANDS; k++)
+            if (again.in[k]) again.in[k] = again.in[k]->copy;
+        step->copy = step->kind == FEW_STEP_CONSTANT ? step : few_step_add(p, again);
+        if (step == last) return step->copy;
+    }
+}
+
+static few_step *calibrate(few_program *p, const few_model *model, few_step *sum, size_t terms) {
+    const few_calibration with =
+        model->trust.count ? model->trust.calibration : (few_calibration){.temperature = 1};
+    few_step *x = few_step_with(p, FEW_STEP_DIVIDE, sum, (double)terms * with.temperature);
+    x = few_step_apply(p, FEW_STEP_SOFTMAX, x, NULL);
+    if (with.noise == 0) return x;
+    x = few_step_with(p, FEW_STEP_MULTIPLY, x, 1 - with.noise);
+    return few_step_with(p, FEW_STEP_ADD, x, with.noise / (double)few_step_size(x));
+}
+
+// ---- Novelty
+
+static few_step *reduce(few_program *p, few_step_kind kind, few_step *x) {
+    return few_step_add(p, (few_step){kind, few_row_of(1), {x}});
+}
+
+// The product of x with each of the rows.
+static few_step *project(few_program *p, few_step *x, const float *rows, size_t count) {
+    const size_t width = few_step_size(x);
+    few_step *matrix = few_step_constant(p, NULL, width * count);
+    for (size_t i = 0; matrix->values && i < count * width; i++)
+        matrix->values[i % width * count + i / width] = rows[i];
+    return few_step_dense(p, x, matrix, few_step_constant(p, NULL, count));
+}
+
+static few_step *cosine_distance(few_program *p, const few_novelty *view, few_step *x) {
+    few_step *length = few_step_apply(p, FEW_STEP_SQRT, reduce(p, FEW_STEP_SQUARES, x), NULL);
+    length = few_step_with(p, FEW_STEP_LARGER, length, FLT_MIN);
+    x = few_step_with(p, FEW_STEP_MULTIPLY, project(p, x, view->means, view->mean_count), -1);
+    x = few_step_apply(p, FEW_STEP_DIVIDE, reduce(p, FEW_STEP_LEAST, x), length);
+    return few_step_with(p, FEW_STEP_ADD, x, 1);
+}
+
+// (|z - m|^2 - |Az - Am|^2) / floor: in floats, differences keep digits that products would lose.
+static few_step *distance(few_program *p, const few_novelty *view, few_step *z) {
+    if (view->sparse) return cosine_distance(p, view, z);
+    const size_t width = view->width, axes = view->axis_count, means = view->mean_count;
+    few_step *x = few_step_distances(p, z, few_step_constant(p, view->means, means * width));
+    if (axes) {
+        few_step *centres = few_step_constant(p, NULL, means * axes);
+        for (size_t i = 0; centres->values && i < means * axes; i++) {
+            double sum = 0;
+            for (size_t j = 0; j < width; j++)
+                sum += (double)view->means[i / axes * width + j] * view->axes[i % axes * width + j];
+            centres->values[i] = (float)sum;
+        }
+        few_step *along = few_step_distances(p, project(p, z, view->axes, axes), centres);
+        x = few_step_apply(p, FEW_STEP_SUBTRACT, x, along);
+    }
+    x = few_step_with(p, FEW_STEP_LARGER, reduce(p, FEW_STEP_LEAST, x), 0);
+    return few_step_with(p, FEW_STEP_DIVIDE, x, fmax(view->floor, FLT_MIN));
+}
+
+static few_step *gap(few_program *p, const few_trust *trust, size_t view, few_step *z) {
+    few_step *x = few_step_with(p, FEW_STEP_ADD, distance(p, &trust->views[view], z), 1);
+    x = few_step_apply(p, FEW_STEP_LOG, x, NULL);
+    x = few_step_with(p, FEW_STEP_SUBTRACT, x, trust->centre[view]);
+    return few_step_with(p, FEW_STEP_DIVIDE, x, trust->spread[view]);
+}
+
+static few_status lower_novelty(few_program *p, const few_model *model, const few_step *input,
+                                few_step *z, few_error *err) {
+    const few_trust *trust = &model->trust;
+    if (!trust->views[FEW_THUMBNAIL_VIEW].width) {
+        p->novelty = distance(p, &trust->views[FEW_FEATURES_VIEW], z);
+        return FEW_OK;
+    }
+    if (input->kind != FEW_STEP_IMAGE)
+        return few_fail(err, FEW_ERR_DATA, "its thumbnails cannot be exported");
+    few_step unshifted = *input;
+    unshifted.in[1] = few_step_constant(p, NULL, input->shape.channels);
+    few_step *thumbnail = few_step_add(p, unshifted);
+    const few_shape shape = few_model_view(model, FEW_THUMBNAIL_VIEW).shape;
+    FEW_TRY(few_step_resize(p, &thumbnail, shape.height, shape.width, err));
+    few_step *gaps = few_step_with(p, FEW_STEP_LARGER, gap(p, trust, FEW_FEATURES_VIEW, z), 0);
+    gaps = few_step_join(p, gaps, gap(p, trust, FEW_THUMBNAIL_VIEW, thumbnail));
+    p->novelty = few_step_apply(p, FEW_STEP_SQRT, reduce(p, FEW_STEP_SQUARES, gaps), NULL);
+    return FEW_OK;
+}
+
+few_status few_program_make(const few_model *model, const few_rules *rules, few_program *p,
+                            few_error *err) {
+    p->rules = rules;
+    few_step *input = NULL, *unmirrored = NULL, *z = NULL;
+    FEW_TRY(few_lower_encoder(p, model, &input, err));
+    FEW_TRY(sum_networks(p, model, input, &unmirrored, &z, err));
+    if (p->failed || !z) return few_no_memory(err);
+    few_step *sum = unmirrored;
+    size_t terms = model->net_count;
+    for (unsigned mirrors = 1; mirrors <= model->mirrors; mirrors++) {
+        if (mirrors & ~model->mirrors) continue;
+        sum = add(p, sum, repeat(p, unmirrored, mirrors));
+        terms += model->net_count;
+    }
+    p->probabilities = calibrate(p, model, sum, terms);
+    if (isfinite(rules->novelty)) FEW_TRY(lower_novelty(p, model, input, z, err));
+    if (p->failed) return few_no_memory(err);
+    for (const few_step *step = p->first; step; step = step->next)
+        if (step->values && !few_all_finite(step->values, few_step_size(step)))
+            return few_fail(err, FEW_ERR_NUMERIC, "its weights overflow when they are combined");
+    return FEW_OK;
+}

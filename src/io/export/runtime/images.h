@@ -1,0 +1,171 @@
+// Text for the exported C: see arithmetic.h. Images are [height][width][channels].
+
+// ---- few_shape
+typedef struct {
+    size_t height, width, channels;
+} few_shape;
+
+// ---- few_window
+typedef struct {
+    size_t size, stride, pad, pool;
+} few_axis;
+
+typedef struct {
+    few_shape in, out;
+    few_axis down, across;
+} few_window;
+
+// The pixel under tap (i, j) of the window at (row, column), or `outside`.
+static const float *few_under(const few_window *w, const float *x, size_t row, size_t column,
+                              size_t i, size_t j, const float *outside) {
+    row = row * w->down.stride + i - w->down.pad; // The padding wraps round to huge numbers.
+    column = column * w->across.stride + j - w->across.pad;
+    if (row >= w->in.height || column >= w->in.width) return outside;
+    return x + (row * w->in.width + column) * w->in.channels;
+}
+
+// ---- few_image
+static void few_image(const few_shape *s, unsigned mirrors, const few_pixel *image,
+                      const float *scale, const float *shift, float *out) {
+    for (size_t y = 0; y < s->height; y++)
+        for (size_t x = 0; x < s->width; x++) {
+            const size_t row = mirrors & 2 ? s->height - 1 - y : y;
+            const size_t column = mirrors & 1 ? s->width - 1 - x : x;
+            const few_pixel *pixel = image + (row * s->width + column) * s->channels;
+            for (size_t c = 0; c < s->channels; c++) *out++ = (float)pixel[c] * scale[c] + shift[c];
+        }
+}
+
+// ---- few_conv
+// A tile of sums stays in registers: 8 channels of 4 pixels, or of 2 on a microcontroller.
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+enum { FEW_PIXELS = 2, FEW_LANES = 8 };
+#else
+enum { FEW_PIXELS = 4, FEW_LANES = 8 };
+#endif
+#if defined(__GNUC__) && (__GNUC__ >= 8 || __clang_major__ >= 9)
+#define FEW_UNROLLED _Pragma("GCC unroll 8")
+#else
+#define FEW_UNROLLED
+#endif
+
+static void few_tile(size_t channels, const float *const *pixels, const float *restrict weights,
+                     float *restrict sums) {
+    float own[FEW_PIXELS * FEW_LANES];
+    for (size_t i = 0; i < FEW_PIXELS * FEW_LANES; i++) own[i] = 0;
+    for (size_t c = 0; c < channels; c++, weights += FEW_LANES) {
+        FEW_UNROLLED
+        for (size_t p = 0; p < FEW_PIXELS; p++) {
+            FEW_UNROLLED
+            for (size_t k = 0; k < FEW_LANES; k++)
+                own[p * FEW_LANES + k] += pixels[p][c] * weights[k];
+        }
+    }
+    for (size_t i = 0; i < FEW_PIXELS * FEW_LANES; i++) sums[i] += own[i];
+}
+
+// Writes the sums of one pixel, or pools them with those before.
+static void few_store(const few_window *w, size_t row, size_t column, size_t lanes,
+                      const float *sums, const float *bias, float *out) {
+    const int first = row % w->down.pool == 0 && column % w->across.pool == 0;
+    out += (row / w->down.pool * w->out.width + column / w->across.pool) * w->out.channels;
+    for (size_t k = 0; k < lanes; k++) {
+        const float value = sums[k] + bias[k];
+        out[k] = first || value > out[k] ? value : out[k];
+    }
+}
+
+// The weights are [out / 8][down][across][in][8]. `zeros` is a pixel of padding.
+static void few_conv(const few_window *w, const float *zeros, const float *x, const float *weights,
+                     const float *bias, float *out) {
+    const size_t width = w->out.width * w->across.pool, area = w->out.height * w->down.pool * width;
+    const size_t tap = w->in.channels * FEW_LANES;
+    for (size_t c = 0; c < w->out.channels; c += FEW_LANES) {
+        const size_t lanes = w->out.channels - c < FEW_LANES ? w->out.channels - c : FEW_LANES;
+        for (size_t first = 0; first < area; first += FEW_PIXELS) {
+            size_t rows[FEW_PIXELS], columns[FEW_PIXELS];
+            const float *pixels[FEW_PIXELS];
+            float sums[FEW_PIXELS * FEW_LANES];
+            for (size_t i = 0; i < FEW_PIXELS * FEW_LANES; i++) sums[i] = 0;
+            for (size_t p = 0; p < FEW_PIXELS; p++) {
+                rows[p] = (first + p) / width;
+                columns[p] = (first + p) % width;
+            }
+            for (size_t i = 0; i < w->down.size; i++)
+                for (size_t j = 0; j < w->across.size; j++) {
+                    for (size_t p = 0; p < FEW_PIXELS; p++)
+                        pixels[p] = few_under(w, x, rows[p], columns[p], i, j, zeros);
+                    few_tile(w->in.channels, pixels, weights + (i * w->across.size + j) * tap,
+                             sums);
+                }
+            for (size_t p = 0; p < FEW_PIXELS && first + p < area; p++)
+                few_store(w, rows[p], columns[p], lanes, sums + p * FEW_LANES, bias + c, out + c);
+        }
+        weights += w->down.size * w->across.size * tap;
+    }
+}
+
+// ---- few_max_pool
+static void few_max_pool(const few_window *w, const float *x, float *out) {
+    const size_t channels = w->in.channels;
+    for (size_t at = 0; at < w->out.height * w->out.width; at++, out += channels) {
+        int first = 1;
+        for (size_t i = 0; i < w->down.size; i++)
+            for (size_t j = 0; j < w->across.size; j++) {
+                const float *pixel =
+                    few_under(w, x, at / w->out.width, at % w->out.width, i, j, NULL);
+                if (!pixel) continue;
+                for (size_t c = 0; c < channels; c++)
+                    out[c] = first || pixel[c] > out[c] ? pixel[c] : out[c];
+                first = 0;
+            }
+    }
+}
+
+// ---- few_mean
+static void few_mean(size_t area, size_t channels, const float *x, float *out) {
+    for (size_t c = 0; c < channels; c++) out[c] = 0;
+    for (size_t i = 0; i < area; i++)
+        for (size_t c = 0; c < channels; c++) out[c] += *x++;
+    for (size_t c = 0; c < channels; c++) out[c] /= (float)area;
+}
+
+// ---- few_resize
+static void few_resize(const few_shape *from, const few_shape *to, const float *x,
+                       const float *rows, const float *columns, float *out) {
+    const size_t channels = from->channels;
+    for (size_t at = 0; at < to->height * to->width; at++, out += channels) {
+        const float *down = rows + at / to->width * from->height;
+        const float *across = columns + at % to->width * from->width;
+        for (size_t c = 0; c < channels; c++) out[c] = 0;
+        for (size_t i = 0; i < from->height; i++)
+            for (size_t j = 0; down[i] != 0 && j < from->width; j++)
+                for (size_t c = 0; across[j] != 0 && c < channels; c++)
+                    out[c] += down[i] * across[j] * x[(i * from->width + j) * channels + c];
+    }
+}
+
+// ---- few_normalise
+// The mean of x - centre, or of its square, over a group. Summed by rows, to keep digits.
+static float few_moment(const few_shape *s, size_t group, const float *x, float centre,
+                        int squared) {
+    float total = 0;
+    for (size_t y = 0; y < s->height; y++) {
+        float sum = 0;
+        for (size_t i = 0; i < s->width; i++, x += s->channels)
+            for (size_t c = 0; c < group; c++)
+                sum += (x[c] - centre) * (squared ? x[c] - centre : 1);
+        total += sum;
+    }
+    return total / (float)(s->height * s->width * group);
+}
+
+static void few_normalise(const few_shape *s, size_t group, float epsilon, const float *x,
+                          float *out) {
+    for (size_t first = 0; first < s->channels; first += group) {
+        const float mean = few_moment(s, group, x + first, 0, 0);
+        const float scale = 1 / few_root_of(few_moment(s, group, x + first, mean, 1) + epsilon);
+        for (size_t i = first; i < s->height * s->width * s->channels; i += s->channels)
+            for (size_t c = 0; c < group; c++) out[i + c] = (x[i + c] - mean) * scale;
+    }
+}
