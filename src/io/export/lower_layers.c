@@ -3,14 +3,15 @@
 #include <string.h>
 
 #include "io/export/program.h"
-#include "net/graph.h"
+#include "net/fixed.h"
 
 typedef struct {
     few_program *p;
     const few_layer *layer;
     float *weights;
     few_step *x, *y;
-    bool owns_x; ///< Nothing else reads x, so the step that gives it may do this layer's work too.
+    bool owns_x;  ///< Nothing else reads x, so the step that gives it may do this layer's work too.
+    size_t depth; ///< A forest's.
 } lowering;
 
 static const float *parameter(const lowering *l, few_slot slot) {
@@ -113,6 +114,39 @@ static few_step *residual(const lowering *l) {
     return few_step_apply(l->p, FEW_STEP_ADD, l->x, l->y);
 }
 
+static few_step *leading(const lowering *l, size_t count) {
+    if (few_same_shape(l->x->shape, few_row_of(count))) return l->x;
+    few_step *positions = few_step_constant(l->p, NULL, count);
+    for (size_t i = 0; positions->values && i < count; i++) positions->values[i] = (float)i;
+    return few_step_add(l->p, (few_step){FEW_STEP_PICK, positions->shape, {l->x, positions}});
+}
+
+static few_step *kernel(const lowering *l) {
+    const few_kernel_config *c = l->layer->config;
+    few_program *p = l->p;
+    p->holds_rows = true;
+    few_step *x = leading(l, c->sizes.inputs);
+    x = few_step_affine(p, x, parameter(l, FEW_GAIN), parameter(l, FEW_BIAS));
+    few_step *squares = few_step_distances(p, x, constant(l, FEW_RUNNING));
+    x = few_step_with(p, FEW_STEP_ADD, squares, c->softness * c->softness);
+    x = few_step_with(p, FEW_STEP_ADD, few_step_apply(p, FEW_STEP_SQRT, x, NULL), c->softness);
+    x = few_step_with(p, FEW_STEP_MULTIPLY, few_step_apply(p, FEW_STEP_DIVIDE, squares, x), -1);
+    x = few_step_apply(p, FEW_STEP_EXP, x, NULL);
+    few_step *weights = constant(l, FEW_WEIGHTS);
+    x = few_step_dense(p, x, weights, few_step_constant(p, NULL, c->sizes.outputs));
+    return few_step_join(p, l->x, x);
+}
+
+static few_step *forest(const lowering *l) {
+    const few_forest_config *c = l->layer->config;
+    few_step walk = {FEW_STEP_FOREST, few_row_of(c->sizes.outputs), {l->x}, .depth = l->depth};
+    walk.in[1] = constant(l, FEW_BIAS);
+    walk.in[2] = constant(l, FEW_RUNNING);
+    walk.in[3] = constant(l, FEW_WEIGHTS);
+    few_step *x = few_step_with(l->p, FEW_STEP_ADD, few_step_add(l->p, walk), c->floor);
+    return few_step_join(l->p, l->x, few_step_apply(l->p, FEW_STEP_LOG, x, NULL));
+}
+
 static few_step *unchanged(const lowering *l) { return l->x; }
 
 typedef few_step *rule(const lowering *l);
@@ -125,7 +159,8 @@ static rule *rule_for(const char *name) {
                  {"norm", norm},         {"relu", leaky},
                  {"leaky-relu", leaky},  {"cube", cube},
                  {"max-pool", max_pool}, {"global-mean", global_mean},
-                 {"dropout", unchanged}, {"residual", residual}};
+                 {"dropout", unchanged}, {"residual", residual},
+                 {"kernel", kernel},     {"forest", forest}};
     for (size_t i = 0; i < FEW_COUNT(rules); i++)
         if (strcmp(rules[i].name, name) == 0) return rules[i].lower;
     return NULL;
@@ -150,16 +185,17 @@ few_status few_lower_layers(few_program *p, const few_net *net, size_t last, few
     for (size_t i = 1; i <= last; i++) {
         const few_layer *layer = &net->layers[i];
         const result *in = &results[layer->inputs[0]];
-        const lowering l = {p,
-                            layer,
-                            net->weights,
-                            in->step,
-                            results[layer->inputs[1]].step,
-                            .owns_x = !in->shared};
+        lowering l = {p,
+                      layer,
+                      net->weights,
+                      in->step,
+                      results[layer->inputs[1]].step,
+                      .owns_x = !in->shared};
         rule *lower = layer->traits.idle_in_prediction ? unchanged : rule_for(layer->type->name);
         if (!lower)
             return few_fail(err, FEW_ERR_DATA, "the layer '%s' cannot be exported",
                             layer->type->name);
+        if (lower == forest) FEW_TRY(few_forest_check(layer, net->weights, &l.depth, err));
         few_step *step = *x = results[i].step = lower(&l);
         if (p->failed) return few_no_memory(err);
         const bool inherits = step == l.x || step->kind == FEW_STEP_LEAKY;

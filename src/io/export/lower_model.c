@@ -98,9 +98,10 @@ static few_step *gap(few_program *p, const few_trust *trust, size_t view, few_st
     return few_step_with(p, FEW_STEP_DIVIDE, x, trust->spread[view]);
 }
 
-static few_status lower_novelty(few_program *p, const few_model *model, const few_step *input,
+static few_status lower_novelty(few_program *p, const few_model *model, few_step *input,
                                 few_step *z, few_error *err) {
     const few_trust *trust = &model->trust;
+    if (few_model_views_inputs(model)) z = input;
     if (!trust->views[FEW_THUMBNAIL_VIEW].width) {
         p->novelty = distance(p, &trust->views[FEW_FEATURES_VIEW], z);
         return FEW_OK;

@@ -154,17 +154,15 @@ static few_onnx_list whole_numbers(few_onnx_graph *g, const few_step *constant) 
 
 typedef struct {
     const char *columns, *thresholds, *nexts, *leaves;
-    size_t depth;
 } walk;
 
 // A leaf leads to itself, so all trees may take as many turns as the deepest.
 static walk plan_walk(few_onnx_graph *g, const few_step *nodes) {
     const size_t count = few_step_size(nodes) / 3;
-    int64_t *columns = few_onnx_array(g, 4 * count, sizeof *columns);
+    int64_t *columns = few_onnx_array(g, 3 * count, sizeof *columns);
     float *thresholds = few_onnx_array(g, count, sizeof *thresholds);
     if (!columns || !thresholds) return (walk){"", "", "", ""};
-    int64_t *nexts = columns + count, *leaves = nexts + count, *depths = leaves + count;
-    size_t depth = 1;
+    int64_t *nexts = columns + count, *leaves = nexts + count;
     for (size_t i = 0; i < count; i++) {
         const float *node = nodes->values + 3 * i;
         const bool splits = node[0] >= 0;
@@ -172,11 +170,9 @@ static walk plan_walk(few_onnx_graph *g, const few_step *nodes) {
         thresholds[i] = splits ? node[1] : FLT_MAX;
         nexts[i] = splits ? (int64_t)node[2] : (int64_t)i;
         leaves[i] = splits ? 0 : (int64_t)node[2];
-        if (splits) depths[nexts[i]] = depths[nexts[i] + 1] = depths[i] + 1;
-        depth = few_max(depth, (size_t)depths[i]);
     }
     const few_onnx_list dims = FEW_INTS(count);
-    walk all = {few_onnx_tensor(g, FEW_ONNX_INT64, dims, columns), .depth = depth};
+    walk all = {few_onnx_tensor(g, FEW_ONNX_INT64, dims, columns)};
     all.thresholds = few_onnx_tensor(g, FEW_ONNX_FLOAT, dims, thresholds);
     all.nexts = few_onnx_tensor(g, FEW_ONNX_INT64, dims, nexts);
     all.leaves = few_onnx_tensor(g, FEW_ONNX_INT64, dims, leaves);
@@ -192,7 +188,7 @@ static const char *forest(few_onnx_writer *w, const few_step *step) {
     const char *column = FEW_NODE(g, "Shape", few_onnx_pick(g, x, FEW_INTS(0)));
     const char *at =
         FEW_NODE(g, "Expand", few_onnx_integers(g, whole_numbers(g, step->in[1])), column);
-    for (size_t turn = 0; turn < tables.depth; turn++) {
+    for (size_t turn = 0; turn < few_max(step->depth, 1); turn++) {
         const char *value =
             FEW_NODE(g, "GatherElements", x, FEW_NODE(g, "Gather", tables.columns, at));
         few_onnx_set_int(g, "axis", 1);

@@ -59,19 +59,15 @@ few_step *few_step_join(few_program *p, few_step *x, few_step *y) {
     return few_step_add(p, (few_step){FEW_STEP_JOIN, shape, {x, y}});
 }
 
-// Resizing the rows of an identity matrix gives the filter's weights.
 static few_status resize_weights(few_program *p, size_t from, size_t to, few_step **out,
                                  few_error *err) {
-    float *identity = NULL;
-    few_resampler resampler;
-    FEW_NEW(&p->arena, identity, from * from, err);
-    FEW_TRY(few_resampler_init(&resampler, (few_shape){from, 1, from}, to, 1, &p->arena, err));
-    for (size_t i = 0; i < from; i++) identity[i * from + i] = 1;
+    few_taps *taps = NULL;
+    FEW_TRY(few_make_taps((few_resizing){from, to, .count = to}, &p->arena, &taps, err));
     *out = few_step_constant(p, NULL, to * from);
     if (p->failed) return few_no_memory(err);
     for (size_t i = 0; i < to; i++)
-        memcpy((*out)->values + i * from, few_resample_row(&resampler, identity, FEW_F32, i),
-               from * sizeof(float));
+        memcpy((*out)->values + i * from + taps[i].first, taps[i].weights,
+               taps[i].count * sizeof(float));
     return FEW_OK;
 }
 
