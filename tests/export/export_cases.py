@@ -40,6 +40,9 @@ lr: 0.02
 """
 
 
+POSES = "{network: [{conv: {channels: 4}}, relu], head: turns, mirror: horizontal}"
+
+
 @dataclass
 class Case:
     run: Path
@@ -70,7 +73,9 @@ def rows(count, seed):
     random = np.random.default_rng(seed)
     for label in np.arange(count) % 3:
         size, weight = np.round(random.normal([label, 1e4 - 9 * label], [0.8, 9]), 3)
-        colour = random.choice(["Red", "grün", 'a"\\??/', ""], p=np.roll([0.4, 0.2, 0.2, 0.2], label))
+        colour = random.choice(
+            ["Red", "grün", 'a"\\??/', ""], p=np.roll([0.4, 0.2, 0.2, 0.2], label)
+        )
         flag = random.choice(["TRUE", "FALSE"])
         yield [size if random.random() > 0.1 else "", colour, weight, size * weight, flag], label
 
@@ -136,6 +141,8 @@ CASES = {
         images(f, (15, 10, 2), np.uint16, 4095),
         [*recipe(f, EVERY_LAYER), *BRIEF, "--folds", 2],
     ),
+    "square-poses": lambda f: (images(f, (8, 8, 1)), [*recipe(f, POSES), *BRIEF, "--folds", 0]),
+    "oblong-poses": lambda f: (images(f, (7, 4, 3)), [*recipe(f, POSES), *BRIEF, "--folds", 2]),
     "float-image": lambda f: (
         images(f, (9, 7, 1), np.float32, 1),
         [*recipe(f, "network: []"), *BRIEF, "--folds", 0],
@@ -143,7 +150,10 @@ CASES = {
     "default-table": lambda f: (table(f), []),
     "forest": lambda f: (table(f), ["--recipe", "auto-table", "--solve", "forest", "--folds", 2]),
     "kernel": lambda f: (table(f), ["--recipe", "auto-table", "--solve", "kernel", "--folds", 2]),
-    "wide-kernel": lambda f: (features(f, 900, 90, 3), ["--recipe", "auto-table", "--solve", "kernel", "--folds", 2]),
+    "wide-kernel": lambda f: (
+        features(f, 900, 90, 3),
+        ["--recipe", "auto-table", "--solve", "kernel", "--folds", 2],
+    ),
     "logistic": lambda f: (
         features(f),
         ["--recipe", "plain-table", "--head", "logistic", *BRIEF, "--folds", 2],

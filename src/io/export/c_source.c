@@ -82,7 +82,7 @@ static void pass_sizes(few_c_writer *w, const few_step *step) {
     switch (step->kind) {
     case FEW_STEP_IMAGE:
         pass_shape(w, "shape", step->index, step->shape);
-        few_buffer_format(out, "%u, image, ", step->mirrors);
+        few_buffer_format(out, "%u, image, ", step->moves);
         break;
     case FEW_STEP_NUMBERS:
         few_buffer_format(out, "%zu, %.17g, numbers, ", size, 1 / (step->clip * step->clip));

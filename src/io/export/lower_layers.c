@@ -114,18 +114,11 @@ static few_step *residual(const lowering *l) {
     return few_step_apply(l->p, FEW_STEP_ADD, l->x, l->y);
 }
 
-static few_step *leading(const lowering *l, size_t count) {
-    if (few_same_shape(l->x->shape, few_row_of(count))) return l->x;
-    few_step *positions = few_step_constant(l->p, NULL, count);
-    for (size_t i = 0; positions->values && i < count; i++) positions->values[i] = (float)i;
-    return few_step_add(l->p, (few_step){FEW_STEP_PICK, positions->shape, {l->x, positions}});
-}
-
 static few_step *kernel(const lowering *l) {
     const few_kernel_config *c = l->layer->config;
     few_program *p = l->p;
     p->holds_rows = true;
-    few_step *x = leading(l, c->sizes.inputs);
+    few_step *x = few_step_slice(p, l->x, 0, c->sizes.inputs);
     x = few_step_affine(p, x, parameter(l, FEW_GAIN), parameter(l, FEW_BIAS));
     few_step *squares = few_step_distances(p, x, constant(l, FEW_RUNNING));
     x = few_step_with(p, FEW_STEP_ADD, squares, c->softness * c->softness);

@@ -3,45 +3,66 @@
 #include <math.h>
 
 #include "io/export/program.h"
+#include "model/poses.h"
 #include "net/graph.h"
 
-static few_step *add(few_program *p, few_step *sum, few_step *term) {
-    return sum ? few_step_apply(p, FEW_STEP_ADD, sum, term) : term;
+// Every pose is a choice of mirrors and of a transposition, which two pixels tell.
+static unsigned moves_of(few_pose pose, few_shape shape) {
+    const size_t width = shape.width, first = few_pose_source(pose, shape, 0);
+    const bool transposed = width > 1 && few_pose_source(pose, shape, 1) / width != first / width;
+    return (first % width ? FEW_MOVE_ACROSS : 0) | (first / width ? FEW_MOVE_DOWN : 0) |
+           (transposed ? FEW_MOVE_TRANSPOSE : 0);
 }
 
-// Sets *z to what the first network's head reads.
-static few_status sum_networks(few_program *p, const few_model *model, few_step *input,
-                               few_step **sum, few_step **z, few_error *err) {
-    for (size_t n = 0; n < model->net_count; n++) {
-        const few_net *net = model->nets[n];
-        // Reading an image again costs less than the memory that keeps it.
-        few_step *x = n && input->kind == FEW_STEP_IMAGE ? few_step_add(p, *input) : input;
-        FEW_TRY(few_lower_layers(p, net, net->layer_count - 1, &x, n ? NULL : z, err));
-        if (few_step_size(x) == 1) { // A logistic head's other logit is 0.
-            few_step *second = few_step_constant(p, (const float[]){0, 1}, 2);
-            x = few_step_dense(p, x, second, few_step_constant(p, NULL, 2));
-        }
-        *sum = add(p, *sum, x);
-    }
-    return FEW_OK;
-}
-
-// Repeats all steps up to `last` on a mirrored image, with the same constants.
-static few_step *repeat(few_program *p, const few_step *last, unsigned mirrors) {
-    for (few_step *step = p->first;; step = step->next) {
+// Repeats the steps from an image to `last`, with other moves and the same constants.
+static few_step *repeat(few_program *p, few_step *image, const few_step *last, unsigned moves) {
+    for (few_step *step = image;; step = step->next) {
         few_step again = *step;
-        again.mirrors = mirrors;
+        again.moves = moves;
         for (size_t k = 0; k < FEW_MAX_OPERANDS; k++)
-            if (again.in[k]) again.in[k] = again.in[k]->copy;
-        step->copy = step->kind == FEW_STEP_CONSTANT ? step : few_step_add(p, again);
+            if (again.in[k] && again.in[k]->kind != FEW_STEP_CONSTANT)
+                again.in[k] = again.in[k]->copy;
+        if (step->kind != FEW_STEP_CONSTANT) step->copy = few_step_add(p, again);
         if (step == last) return step->copy;
     }
 }
 
-static few_step *calibrate(few_program *p, const few_model *model, few_step *sum, size_t terms) {
+static few_step *logits_of(few_program *p, few_step *head, size_t classes, size_t turn) {
+    if (few_step_size(head) > 1) return few_step_slice(p, head, turn * classes, classes);
+    few_step *second = few_step_constant(p, (const float[]){0, 1}, 2); // The first logit is 0.
+    return few_step_dense(p, head, second, few_step_constant(p, NULL, 2));
+}
+
+// Adds one network's share of the logits to *sum. Sets *z as few_lower_layers() does.
+static few_status add_network(few_program *p, const few_model *model, size_t n, few_step *input,
+                              few_step **sum, few_step **z, few_error *err) {
+    const few_net *net = model->nets[n];
+    few_pose poses[FEW_MAX_POSES];
+    const size_t count = few_model_poses(model, n, poses);
+    const bool is_image = input->kind == FEW_STEP_IMAGE;
+    if (is_image) {
+        // Reading an image again costs less than the memory that keeps it.
+        if (n) input = few_step_add(p, *input);
+        input->moves = moves_of(poses[0], input->shape);
+    } else if (count > 1 || poses[0].mirror) {
+        return few_fail(err, FEW_ERR_DATA, "its mirrors cannot be exported");
+    }
+    few_step *head = input;
+    FEW_TRY(few_lower_layers(p, net, net->layer_count - 1, &head, z, err));
+    for (size_t k = 0; k < count; k++) {
+        few_step *x = k ? repeat(p, input, head, moves_of(poses[k], input->shape)) : head;
+        x = logits_of(p, x, net->classes, poses[k].turn);
+        const size_t terms = count * model->net_count;
+        if (terms > 1) x = few_step_with(p, FEW_STEP_DIVIDE, x, (double)terms);
+        *sum = *sum ? few_step_apply(p, FEW_STEP_ADD, *sum, x) : x;
+    }
+    return FEW_OK;
+}
+
+static few_step *calibrate(few_program *p, const few_model *model, few_step *logits) {
     const few_calibration with =
         model->trust.count ? model->trust.calibration : (few_calibration){.temperature = 1};
-    few_step *x = few_step_with(p, FEW_STEP_DIVIDE, sum, (double)terms * with.temperature);
+    few_step *x = few_step_with(p, FEW_STEP_DIVIDE, logits, with.temperature);
     x = few_step_apply(p, FEW_STEP_SOFTMAX, x, NULL);
     if (with.noise == 0) return x;
     x = few_step_with(p, FEW_STEP_MULTIPLY, x, 1 - with.noise);
@@ -122,18 +143,12 @@ static few_status lower_novelty(few_program *p, const few_model *model, few_step
 few_status few_program_make(const few_model *model, const few_rules *rules, few_program *p,
                             few_error *err) {
     p->rules = rules;
-    few_step *input = NULL, *unmirrored = NULL, *z = NULL;
+    few_step *input = NULL, *logits = NULL, *z = NULL;
     FEW_TRY(few_lower_encoder(p, model, &input, err));
-    FEW_TRY(sum_networks(p, model, input, &unmirrored, &z, err));
-    if (p->failed || !z) return few_no_memory(err);
-    few_step *sum = unmirrored;
-    size_t terms = model->net_count;
-    for (unsigned mirrors = 1; mirrors <= model->mirrors; mirrors++) {
-        if (mirrors & ~model->mirrors) continue;
-        sum = add(p, sum, repeat(p, unmirrored, mirrors));
-        terms += model->net_count;
-    }
-    p->probabilities = calibrate(p, model, sum, terms);
+    for (size_t n = 0; n < model->net_count; n++)
+        FEW_TRY(add_network(p, model, n, input, &logits, n ? NULL : &z, err));
+    if (p->failed || !logits || !z) return few_no_memory(err);
+    p->probabilities = calibrate(p, model, logits);
     if (isfinite(rules->novelty)) FEW_TRY(lower_novelty(p, model, input, z, err));
     if (p->failed) return few_no_memory(err);
     for (const few_step *step = p->first; step; step = step->next)

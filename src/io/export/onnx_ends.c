@@ -30,8 +30,9 @@ static const char *image(few_onnx_writer *w, const few_step *step) {
     x = few_onnx_transpose(g, x, FEW_INTS(0, 3, 1, 2));
     x = FEW_NODE(g, "Mul", x, few_onnx_constant(w, step->in[0], dims));
     x = FEW_NODE(g, "Add", x, few_onnx_constant(w, step->in[1], dims));
-    if (step->mirrors & 1) x = reverse(g, x, 3);
-    return step->mirrors & 2 ? reverse(g, x, 2) : x;
+    if (step->moves & FEW_MOVE_ACROSS) x = reverse(g, x, 3);
+    if (step->moves & FEW_MOVE_DOWN) x = reverse(g, x, 2);
+    return step->moves & FEW_MOVE_TRANSPOSE ? few_onnx_transpose(g, x, FEW_INTS(0, 1, 3, 2)) : x;
 }
 
 static const char *is_missing(few_onnx_graph *g) {

@@ -59,6 +59,14 @@ few_step *few_step_join(few_program *p, few_step *x, few_step *y) {
     return few_step_add(p, (few_step){FEW_STEP_JOIN, shape, {x, y}});
 }
 
+few_step *few_step_slice(few_program *p, few_step *x, size_t first, size_t count) {
+    if (few_same_shape(x->shape, few_row_of(count))) return x;
+    few_step *positions = few_step_constant(p, NULL, count);
+    for (size_t i = 0; positions->values && i < count; i++)
+        positions->values[i] = (float)(first + i);
+    return few_step_add(p, (few_step){FEW_STEP_PICK, positions->shape, {x, positions}});
+}
+
 static few_status resize_weights(few_program *p, size_t from, size_t to, few_step **out,
                                  few_error *err) {
     few_taps *taps = NULL;

@@ -9,7 +9,7 @@
 typedef enum {
     FEW_STEP_CONSTANT,
     // These read the caller's inputs.
-    FEW_STEP_IMAGE,      ///< ; scale, shift. With `mirrors`.
+    FEW_STEP_IMAGE,      ///< ; scale, shift. With `moves`.
     FEW_STEP_NUMBERS,    ///< ; centre, scale, median. Limited smoothly to `clip`, in double.
     FEW_STEP_MISSING,    ///< 1 for each number that is not finite.
     FEW_STEP_CATEGORIES, ///< One-hot, column after column.
@@ -45,6 +45,8 @@ typedef enum {
 } few_step_kind;
 
 enum { FEW_MAX_OPERANDS = 4 };
+/// An image is mirrored, and then, if it is square, may be transposed.
+enum { FEW_MOVE_ACROSS = 1, FEW_MOVE_DOWN = 2, FEW_MOVE_TRANSPOSE = 4 };
 
 typedef struct few_step {
     few_step_kind kind;
@@ -57,7 +59,7 @@ typedef struct few_step {
     } pool; ///< The sides of a maximum over windows that do not overlap.
     size_t group;
     size_t depth; ///< The most splits on the way to a leaf.
-    unsigned mirrors;
+    unsigned moves;
     float slope;
     double clip;
 
@@ -126,6 +128,7 @@ few_step *few_step_dense(few_program *p, few_step *x, few_step *weights, few_ste
 few_step *few_step_distances(few_program *p, few_step *x, few_step *rows);
 /// `x` may be NULL for none.
 few_step *few_step_join(few_program *p, few_step *x, few_step *y);
+few_step *few_step_slice(few_program *p, few_step *x, size_t first, size_t count);
 /// Resizes as few_resample_row() does.
 few_status few_step_resize(few_program *p, few_step **x, size_t height, size_t width,
                            few_error *err);

@@ -25,12 +25,14 @@ static const float *few_under(const few_window *w, const float *x, size_t row, s
 }
 
 // ---- few_image
-static void few_image(const few_shape *s, unsigned mirrors, const few_pixel *image,
+// The bits of `moves` mirror across, mirror down, and transpose.
+static void few_image(const few_shape *s, unsigned moves, const few_pixel *image,
                       const float *scale, const float *shift, float *out) {
     for (size_t y = 0; y < s->height; y++)
         for (size_t x = 0; x < s->width; x++) {
-            const size_t row = mirrors & 2 ? s->height - 1 - y : y;
-            const size_t column = mirrors & 1 ? s->width - 1 - x : x;
+            size_t row = moves & 4 ? x : y, column = moves & 4 ? y : x;
+            if (moves & 1) column = s->width - 1 - column;
+            if (moves & 2) row = s->height - 1 - row;
             const few_pixel *pixel = image + (row * s->width + column) * s->channels;
             for (size_t c = 0; c < s->channels; c++) *out++ = (float)pixel[c] * scale[c] + shift[c];
         }
