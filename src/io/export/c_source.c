@@ -20,7 +20,8 @@ static const char *const functions[FEW_STEP_KINDS] = {
     [FEW_STEP_EXP] = "exp",           [FEW_STEP_LOG] = "log",
     [FEW_STEP_SQRT] = "sqrt",         [FEW_STEP_ADD] = "add",
     [FEW_STEP_SUBTRACT] = "subtract", [FEW_STEP_MULTIPLY] = "multiply",
-    [FEW_STEP_DIVIDE] = "divide",     [FEW_STEP_LARGER] = "larger"};
+    [FEW_STEP_DIVIDE] = "divide",     [FEW_STEP_LARGER] = "larger",
+    [FEW_STEP_WEIGH] = "weigh"};
 
 static void define(few_c_writer *w, const char *name, const float *values, size_t count) {
     few_c_floats(&w->tables, name, values, count);
@@ -104,6 +105,7 @@ static void pass_sizes(few_c_writer *w, const few_step *step) {
     case FEW_STEP_MEAN:
     case FEW_STEP_AFFINE: few_buffer_format(out, "%zu, %zu, ", few_area(x), x.channels); break;
     case FEW_STEP_DENSE:
+    case FEW_STEP_WEIGH:
     case FEW_STEP_DISTANCES: few_buffer_format(out, "%zu, %zu, ", few_volume(x), size); break;
     case FEW_STEP_FOREST: few_buffer_format(out, "%zu, %zu, ", second, size); break;
     case FEW_STEP_JOIN: few_buffer_format(out, "%zu, %zu, ", few_volume(x), second); break;
@@ -198,7 +200,8 @@ static void write_source(const few_c_writer *w, few_buffer *out) {
         "// Long tables hold the bytes of little-endian floats, in rows without a final NUL.\n"
         "#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
         "#error \"This code needs a little-endian processor.\"\n#endif\n"
-        "#if __GNUC__ >= 15 || __clang_major__ >= 21\n"
+        "#if (defined(__GNUC__) && __GNUC__ >= 15) || (defined(__clang__) && __clang_major__ >= "
+        "21)\n"
         "#pragma GCC diagnostic ignored \"-Wunterminated-string-initialization\"\n#endif\n\n"
         "typedef %s_result few_result;\n",
         r->header, r->prefix);

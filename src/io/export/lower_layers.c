@@ -126,7 +126,7 @@ static few_step *kernel(const lowering *l) {
     x = few_step_with(p, FEW_STEP_MULTIPLY, few_step_apply(p, FEW_STEP_DIVIDE, squares, x), -1);
     x = few_step_apply(p, FEW_STEP_EXP, x, NULL);
     few_step *weights = constant(l, FEW_WEIGHTS);
-    x = few_step_dense(p, x, weights, few_step_constant(p, NULL, c->sizes.outputs));
+    x = few_step_add(p, (few_step){FEW_STEP_WEIGH, few_row_of(c->sizes.outputs), {x, weights}});
     return few_step_join(p, l->x, x);
 }
 

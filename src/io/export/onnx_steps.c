@@ -209,6 +209,15 @@ static const char *dense(few_onnx_writer *w, const few_step *step) {
                     few_onnx_constant(w, step->in[2], FEW_INTS(out)));
 }
 
+static const char *weigh(few_onnx_writer *w, const few_step *step) {
+    few_onnx_graph *g = &w->graph;
+    const few_onnx_list dims = FEW_INTS(few_step_size(step->in[0]), few_step_size(step));
+    const char *weights =
+        few_onnx_cast(g, few_onnx_constant(w, step->in[1], dims), FEW_ONNX_DOUBLE);
+    const char *x = few_onnx_cast(g, as_row(w, step->in[0]), FEW_ONNX_DOUBLE);
+    return few_onnx_cast(g, FEW_NODE(g, "MatMul", x, weights), FEW_ONNX_FLOAT);
+}
+
 // ---- Steps that keep the shape
 
 static const char *operand(few_onnx_writer *w, const few_step *step, size_t k) {
@@ -249,6 +258,7 @@ static const char *nodes_of(few_onnx_writer *w, const few_step *step) {
     case FEW_STEP_RESIZE: return from_image(g, resize(w, step), step);
     case FEW_STEP_NORMALISE: return from_image(g, normalise(w, step), step);
     case FEW_STEP_DENSE: return dense(w, step);
+    case FEW_STEP_WEIGH: return weigh(w, step);
     case FEW_STEP_DISTANCES: return distances(w, step);
     case FEW_STEP_FOREST: return forest(w, step);
     case FEW_STEP_PICK: return few_onnx_pick(g, as_row(w, x), whole_numbers(g, step->in[1]));

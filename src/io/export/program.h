@@ -20,6 +20,7 @@ typedef enum {
     FEW_STEP_MEAN,      ///< x: of each channel.
     FEW_STEP_RESIZE,    ///< x; [new height][height], [new width][width]
     FEW_STEP_DENSE,     ///< x; weights[in][out], bias
+    FEW_STEP_WEIGH,     ///< x; weights[in][out]. Summed in double, for large terms that cancel.
     FEW_STEP_DISTANCES, ///< x; rows[out][in]: squared, to each row.
     FEW_STEP_FOREST,    ///< x; roots, nodes, votes, as in net/fixed.h: the trees' mean vote.
     FEW_STEP_JOIN,      ///< x, y: one after the other.

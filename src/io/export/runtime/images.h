@@ -45,25 +45,32 @@ enum { FEW_PIXELS = 2, FEW_LANES = 8 };
 #else
 enum { FEW_PIXELS = 4, FEW_LANES = 8 };
 #endif
-#if defined(__GNUC__) && (__GNUC__ >= 8 || __clang_major__ >= 9)
-#define FEW_UNROLLED _Pragma("GCC unroll 8")
+#if defined(__GNUC__) && defined(__AVX__)
+typedef float few_vector __attribute__((vector_size(32), aligned(4), may_alias));
+#elif defined(__GNUC__) && (defined(__SSE__) || defined(__ARM_NEON))
+typedef float few_vector __attribute__((vector_size(16), aligned(4), may_alias));
+#else
+typedef float few_vector;
+#endif
+#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)
+#define FEW_UNROLLED _Pragma("GCC unroll 32")
 #else
 #define FEW_UNROLLED
 #endif
 
-static void few_tile(size_t channels, const float *const *pixels, const float *restrict weights,
-                     float *restrict sums) {
-    float own[FEW_PIXELS * FEW_LANES];
-    for (size_t i = 0; i < FEW_PIXELS * FEW_LANES; i++) own[i] = 0;
+static void few_tile(size_t channels, const float *const *pixels, const float *weights,
+                     float *sums) {
+    enum { EACH = FEW_LANES * sizeof(float) / sizeof(few_vector), ALL = FEW_PIXELS * EACH };
+    few_vector own[ALL];
+    FEW_UNROLLED
+    for (size_t i = 0; i < ALL; i++) own[i] = ((few_vector *)sums)[i];
     for (size_t c = 0; c < channels; c++, weights += FEW_LANES) {
         FEW_UNROLLED
-        for (size_t p = 0; p < FEW_PIXELS; p++) {
-            FEW_UNROLLED
-            for (size_t k = 0; k < FEW_LANES; k++)
-                own[p * FEW_LANES + k] += pixels[p][c] * weights[k];
-        }
+        for (size_t i = 0; i < ALL; i++)
+            own[i] += pixels[i / EACH][c] * ((const few_vector *)weights)[i % EACH];
     }
-    for (size_t i = 0; i < FEW_PIXELS * FEW_LANES; i++) sums[i] += own[i];
+    FEW_UNROLLED
+    for (size_t i = 0; i < ALL; i++) ((few_vector *)sums)[i] = own[i];
 }
 
 // Writes the sums of one pixel, or pools them with those before.

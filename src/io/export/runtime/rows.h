@@ -53,6 +53,17 @@ static void few_dense(size_t inputs, size_t outputs, const float *x, const float
     }
 }
 
+// ---- few_weigh
+// In double, as large terms cancel.
+static void few_weigh(size_t inputs, size_t outputs, const float *x, const float *weights,
+                      float *out) {
+    for (size_t k = 0; k < outputs; k++) {
+        double sum = 0;
+        for (size_t i = 0; i < inputs; i++) sum += (double)x[i] * (double)weights[i * outputs + k];
+        out[k] = (float)sum;
+    }
+}
+
 // ---- few_distances
 static void few_distances(size_t inputs, size_t outputs, const float *x, const float *rows,
                           float *out) {
