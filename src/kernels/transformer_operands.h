@@ -39,6 +39,7 @@ typedef struct {
     few_matrix first, second; ///< The second has no outputs if it is absent.
     bool keep;
     float *y;
+    bool unrounded; ///< Forbids the rounding of inputs.
 } few_projection;
 
 /// Sequences that lie end to end, each attending to itself alone.

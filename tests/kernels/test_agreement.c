@@ -302,7 +302,7 @@ static few_matrix matrix(trial *t, size_t inputs, size_t outputs, bool alike) {
     return (few_matrix){inputs, outputs, weights, scales, bias};
 }
 
-static void project(trial *t) {
+static void project(trial *t, bool unrounded) {
     const size_t rows = between(t, 1, t->large ? 110 : 20), inputs = between(t, 1, 140);
     const size_t hidden = between(t, 1, 140), outputs = between(t, 1, 140);
     // Inputs parallel to the weights give the largest sums that 32 bits must hold.
@@ -312,10 +312,14 @@ static void project(trial *t) {
     few_projection p = {rows, x, matrix(t, inputs, twice ? hidden : outputs, parallel)};
     if (twice) p.second = matrix(t, hidden, outputs, false);
     p.keep = coin(t);
+    p.unrounded = unrounded;
     p.y = output(t, rows * outputs);
     if (!RUN(t, reserve_project, few_max(inputs, hidden))) abort();
     RUN(t, project, &p);
 }
+
+static void rounded_project(trial *t) { project(t, false); }
+static void unrounded_project(trial *t) { project(t, true); }
 
 static void attend(trial *t) {
     few_attention a = {.sequences = between(t, 1, 3)};
@@ -361,7 +365,8 @@ static const kernel_case cases[] = {{"any convolution", any_conv, ROUNDS, 2e-5},
                                     {"per channel", per_channel, ROUNDS, 1e-6},
                                     {"per element", per_element, ROUNDS, 1e-6},
                                     {"optimisers", optimisers, ROUNDS, 1e-5},
-                                    {"project", project, ROUNDS, 2e-4},
+                                    {"rounded projection", rounded_project, ROUNDS, 2e-4},
+                                    {"unrounded projection", unrounded_project, ROUNDS, 1e-5},
                                     {"attend", attend, ROUNDS, 1e-5},
                                     {"layer norm", layer_norm, ROUNDS, 2e-6},
                                     {"images", images, ROUNDS, 2e-5}};

@@ -120,14 +120,20 @@ static void run_layers(const job *j, const lane *l, size_t count, size_t rows) {
     float *in = text ? l->x : l->normed;
     size_t pending = t->norm;
     for (const few_layer_place *p = t->layers; p < t->layers + t->is.layers; p++) {
+        // Patches of a flat background differ only by their positions, which are faint at first and
+        // which later layers magnify. Rounding them cost up to 1.5e-3 in the features.
+        const bool unrounded = !text && p == t->layers;
+        const few_projection qkv = {rows, in, matrix_at(j, p->qkv), {0}, false, l->wide, unrounded};
+        const few_projection mix = {rows, l->normed, matrix_at(j, p->mix), {0}, true,
+                                    l->x, unrounded};
+        const few_projection feed = {
+            rows, in, matrix_at(j, p->up), matrix_at(j, p->down), true, l->x, unrounded};
         normalise(j, l, rows, text ? pending : p->norms[0], in);
-        FEW_DO(device, project, &(few_projection){rows, in, matrix_at(j, p->qkv), .y = l->wide});
+        FEW_DO(device, project, &qkv);
         FEW_DO(device, attend, &attention);
-        FEW_DO(device, project,
-               &(few_projection){rows, l->normed, matrix_at(j, p->mix), .keep = true, .y = l->x});
+        FEW_DO(device, project, &mix);
         normalise(j, l, rows, p->norms[text ? 0 : 1], in);
-        FEW_DO(device, project,
-               &(few_projection){rows, in, matrix_at(j, p->up), matrix_at(j, p->down), true, l->x});
+        FEW_DO(device, project, &feed);
         if (text) pending = p->norms[1];
     }
     normalise(j, l, rows, pending, l->x);
