@@ -233,3 +233,26 @@ few_status few_deal_folds(const few_dataset *dataset, few_rows rows, uint64_t se
     for (size_t i = 0; i < rows.count; i++) (*fold_of)[i] = fold_of_row[rows.index[i]];
     return FEW_OK;
 }
+
+few_status few_cut_fold(few_rows rows, const size_t *fold_of, size_t fold, few_arena *arena,
+                        few_rows *kept, few_rows *held, few_error *err) {
+    size_t *outside = NULL, inside_count = 0;
+    FEW_NEW(arena, outside, rows.count, err);
+    for (size_t i = 0; i < rows.count; i++) inside_count += fold_of[i] == fold;
+    size_t *inside = outside + rows.count - inside_count;
+    *kept = (few_rows){outside, rows.count - inside_count};
+    *held = (few_rows){inside, inside_count};
+    for (size_t i = 0; i < rows.count; i++)
+        *(fold_of[i] == fold ? inside++ : outside++) = rows.index[i];
+    return FEW_OK;
+}
+
+few_status few_number_classes(const few_dataset *dataset, few_rows rows, few_arena *arena,
+                              int32_t **out, few_error *err) {
+    FEW_NEW(arena, *out, dataset->class_count, err);
+    for (size_t i = 0; i < rows.count; i++) (*out)[dataset->labels[rows.index[i]]] = 1;
+    int32_t next = 0;
+    for (size_t c = 0; c < dataset->class_count; c++)
+        if ((*out)[c]) (*out)[c] = next++;
+    return FEW_OK;
+}

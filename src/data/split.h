@@ -21,3 +21,9 @@ few_status few_hold_out(const few_dataset *dataset, few_rows rows, double share,
 /// (*fold_of)[i]. *count is lowered to the number of clusters, so no fold is empty.
 few_status few_deal_folds(const few_dataset *dataset, few_rows rows, uint64_t seed,
                           few_arena *arena, size_t *count, size_t **fold_of, few_error *err);
+/// Parts `rows` into those of one such fold, and the rest.
+few_status few_cut_fold(few_rows rows, const size_t *fold_of, size_t fold, few_arena *arena,
+                        few_rows *kept, few_rows *held, few_error *err);
+/// For each class that occurs in `rows`, its place among those that do.
+few_status few_number_classes(const few_dataset *dataset, few_rows rows, few_arena *arena,
+                              int32_t **out, few_error *err);

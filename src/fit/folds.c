@@ -5,187 +5,162 @@
 #include "data/split.h"
 #include "data/thin.h"
 #include "fit/fitting.h"
+#include "fit/held_out.h"
 #include "fit/recipe.h"
 
 // So many independent samples tell an error to within about two points, so more folds add little.
-enum { ENOUGH_CLUSTERS = 2000 };
+enum { ENOUGH_CLUSTERS = 2000, USUAL_FOLDS = 5 };
 // Bounds on the held-out predictions, of which the model keeps three numbers each.
-enum { MAX_HELD_OUT = 20000, MAX_LOGITS = 1 << 21 };
+enum { MAX_HELD_OUT = 20000, MAX_LOGITS = 1 << 21, MAX_CURVE_SCORED = 1000 };
 
 typedef struct {
-    const few_dataset *dataset;
-    few_rows rows;
-    const few_settings *settings;
-    const few_model *model;
-    size_t *fold_of;
-    few_rows *scored; ///< For each fold that is trained.
+    const few_fold_plan *plan;
+    few_model *model;
+    few_arena *arena;
+    uint64_t seed;
+    few_split *splits; ///< The folds that are trained, and then the curve's, the largest first.
+    size_t count;
 } partition;
 
-static few_status gather(const partition *p, size_t fold, bool inside, few_arena *arena,
-                         few_rows *out, few_error *err) {
-    size_t *index = NULL, count = 0;
-    for (size_t i = 0; i < p->rows.count; i++) count += (p->fold_of[i] == fold) == inside;
-    FEW_NEW(arena, index, count, err);
-    *out = (few_rows){index, count};
-    for (size_t i = 0; i < p->rows.count; i++)
-        if ((p->fold_of[i] == fold) == inside) *index++ = p->rows.index[i];
-    return FEW_OK;
+double few_fold_work(size_t samples) {
+    const size_t trained = few_ceil_div((size_t)ENOUGH_CLUSTERS * USUAL_FOLDS, samples);
+    return ((double)few_min(trained, USUAL_FOLDS) + 0.5 + 0.25) * (1 - 1.0 / USUAL_FOLDS);
 }
 
-// ---- One fold
-
-typedef struct {
-    few_settings settings;
-    few_model *model;
-    few_scorer *scorer;
-} workspace;
-
-// A fold's classes are some of the model's, in the same order. The others get null.
-static few_status spread_logits(const json_t *all, const json_t *own, const float *logits,
-                                size_t rows, json_t *out, few_error *err) {
-    for (size_t i = 0; i < rows; i++)
-        for (size_t c = 0, k = 0; c < json_array_size(all); c++) {
-            const bool known = json_equal(json_array_get(all, c), json_array_get(own, k));
-            k += known;
-            FEW_TRY(few_json_append(out, known ? json_real(*logits++) : json_null(), err));
-        }
-    return FEW_OK;
-}
-
-static few_status predict_fold(const partition *p, few_rows held, workspace *w,
-                               const few_callbacks *calls, json_t *result, few_error *err) {
-    const size_t classes = few_model_class_count(w->model);
-    few_predictions out = {0};
-    FEW_NEW(&w->settings.arena, out.logits, held.count * classes, err);
-    FEW_NEW(&w->settings.arena, out.distances, held.count, err);
-    FEW_TRY(few_scorer_new(w->model, &w->settings, &w->scorer, err));
-    FEW_TRY(few_scorer_fill(w->scorer, p->dataset, held, calls, &out, err));
-    if (!few_all_finite(out.logits, held.count * classes))
-        return few_fail(err, FEW_ERR_NUMERIC, "the network overflows on a held-out sample");
-    FEW_TRY(few_json_merge(result, json_pack("{s[] s[]}", "logits", "distances"), err));
-    for (size_t i = 0; i < held.count; i++)
-        FEW_TRY(few_json_append(json_object_get(result, "distances"),
-                                json_pack("[ff]", out.distances[i].in[0], out.distances[i].in[1]),
-                                err));
-    return spread_logits(p->model->classes, w->model->classes, out.logits, held.count,
-                         json_object_get(result, "logits"), err);
-}
-
-static few_status train_fold(const partition *p, size_t fold, int threads, workspace *w,
-                             const few_callbacks *calls, json_t *result, few_error *err) {
-    FEW_TRY(few_settings_merge(&w->settings, p->settings, err));
-    FEW_TRY(few_settings_set_size(&w->settings, "threads", (size_t)threads, err));
-    few_rows kept;
-    FEW_TRY(gather(p, fold, false, &w->settings.arena, &kept, err));
-    FEW_TRY(few_fit(p->dataset, kept, &w->settings, SIZE_MAX, calls, &w->model, err));
-    FEW_TRY(few_model_fit_novelty(w->model, p->dataset, kept, &w->settings, calls, err));
-    return predict_fold(p, p->scored[fold], w, calls, result, err);
-}
-
-static few_status run_fold(void *context, size_t fold, int threads, const few_callbacks *calls,
-                           json_t **result, few_error *err) {
-    *result = json_object();
-    if (!*result) return few_no_memory(err);
-    workspace w = {0};
-    const few_status status = train_fold(context, fold, threads, &w, calls, *result, err);
-    few_scorer_free(w.scorer);
-    few_model_free(w.model);
-    few_arena_release(&w.settings.arena);
-    // These settings served for all rows, so only the fold can be at fault.
-    if (status != FEW_ERR_ARG && status != FEW_ERR_DATA && status != FEW_ERR_NUMERIC) return status;
-    return few_json_set(*result, "failure", few_json_text(err->message), err);
-}
-
-// ---- All folds
-
-static few_status choose_scored(partition *p, few_arena *arena, few_held_out *out, few_error *err) {
-    const few_dataset *dataset = p->dataset;
+static few_status add_folds(partition *p, const size_t *fold_of, few_held_out *out,
+                            few_error *err) {
+    const few_dataset *dataset = p->plan->dataset;
     bool *counted = NULL;
-    FEW_NEW(arena, counted, dataset->count, err);
-    FEW_NEW(arena, p->scored, out->folds, err);
-    for (size_t clusters = 0; out->trained < out->folds && clusters < ENOUGH_CLUSTERS;) {
-        few_rows *held = &p->scored[out->trained];
-        FEW_TRY(gather(p, out->trained++, true, arena, held, err));
-        for (size_t i = 0; i < held->count; i++) {
-            const size_t row = held->index[i];
+    FEW_NEW(p->arena, counted, dataset->count, err);
+    size_t total = 0;
+    for (size_t clusters = 0; p->count < out->folds && clusters < ENOUGH_CLUSTERS; p->count++) {
+        few_split *split = &p->splits[p->count];
+        *split =
+            (few_split){.member = p->plan->ensemble ? 1 + p->count : 0, .measures_novelty = true};
+        FEW_TRY(few_cut_fold(p->plan->rows, fold_of, p->count, p->arena, &split->kept, &split->held,
+                             err));
+        total += split->held.count;
+        for (size_t i = 0; i < split->held.count; i++) {
+            const size_t row = split->held.index[i];
             bool *mark = &counted[dataset->clusters ? dataset->clusters[row] : row];
             clusters += !*mark;
             *mark = true;
         }
     }
+    out->trained = p->count;
     const size_t limit = few_min(MAX_HELD_OUT, MAX_LOGITS / few_model_class_count(p->model));
-    size_t total = 0;
-    for (size_t f = 0; f < out->trained; f++) total += p->scored[f].count;
-    for (size_t f = 0; f < out->trained; f++) {
-        few_rows *held = &p->scored[f];
-        FEW_TRY(few_thin_rows(held, few_ceil_div(held->count * limit, total), arena, err));
+    for (size_t f = 0; f < p->count; f++) {
+        few_rows *held = &p->splits[f].held;
+        FEW_TRY(few_thin_rows(held, few_ceil_div(held->count * limit, total), p->arena, err));
         out->count += held->count;
     }
     return FEW_OK;
 }
 
-static few_status make_keys(const partition *p, size_t count, uint64_t *keys, few_error *err) {
-    const uint64_t digest = few_rows_digest(p->dataset, p->rows, 0);
-    for (size_t f = 0; f < count; f++)
-        FEW_TRY(few_recipe_key(p->settings, SIZE_MAX,
-                               few_rows_digest(p->dataset, p->scored[f], digest), &keys[f], err));
+// Each point is scored on all the rest. With few groups or samples, some sizes cannot be had.
+static few_status add_curve(partition *p, size_t folds, few_error *err) {
+    size_t larger = p->splits[0].kept.count;
+    double share = (1 - 1 / (double)folds) / 2;
+    for (size_t point = 0; point < FEW_CURVE_POINTS; point++, share /= 2) {
+        few_split *split = &p->splits[p->count];
+        const few_status status =
+            few_hold_out(p->plan->dataset, p->plan->rows, 1 - share, p->seed + point, p->arena,
+                         &split->kept, &split->held, err);
+        if (status == FEW_ERR_DATA) break;
+        FEW_TRY(status);
+        if (4 * split->kept.count > 3 * larger) break;
+        larger = split->kept.count;
+        FEW_TRY(few_thin_rows(&split->held, MAX_CURVE_SCORED, p->arena, err));
+        p->count++;
+    }
     return FEW_OK;
 }
 
-static void read_floats(const json_t *array, size_t count, float *out) {
-    for (size_t i = 0; i < count; i++) {
-        const json_t *value = json_array_get(array, i);
-        out[i] = json_is_number(value) ? (float)json_number_value(value) : -INFINITY;
-    }
+static few_status run_split(void *context, size_t index, int threads, const few_callbacks *calls,
+                            json_t **result, few_error *err) {
+    const partition *p = context;
+    return few_train_split(p->plan, p->model, p->splits[index], threads, calls, result, err);
 }
 
-static few_status collect(const partition *p, const json_t *results, few_arena *arena,
-                          few_held_out *out, few_error *err) {
+static few_status make_keys(const partition *p, uint64_t *keys, few_error *err) {
+    const few_dataset *dataset = p->plan->dataset;
+    const uint64_t digest = few_rows_digest(dataset, p->plan->rows, p->plan->choice != NULL);
+    for (size_t s = 0; s < p->count; s++)
+        FEW_TRY(few_recipe_key(
+            p->plan->settings, SIZE_MAX,
+            few_rows_digest(dataset, p->splits[s].held, digest + p->splits[s].member), &keys[s],
+            err));
+    return FEW_OK;
+}
+
+static few_status count_errors(const partition *p, few_split split, const json_t *result,
+                               few_curve_point *point, few_error *err) {
+    if (json_object_get(result, "failure")) return FEW_OK;
+    const few_dataset *dataset = p->plan->dataset;
     const size_t classes = few_model_class_count(p->model);
-    FEW_NEW(arena, out->rows, out->count, err);
-    FEW_NEW(arena, out->logits, out->count * classes, err);
-    FEW_NEW(arena, out->distances, out->count, err);
-    for (size_t f = 0, done = 0; f < out->trained; done += p->scored[f++].count) {
+    float *logits = NULL;
+    FEW_NEW(p->arena, logits, split.held.count * classes, err);
+    few_read_split(result, split.held.count, classes, logits, NULL);
+    int32_t *class_of = NULL;
+    FEW_TRY(few_number_classes(dataset, p->plan->rows, p->arena, &class_of, err));
+    *point = (few_curve_point){split.kept.count, split.held.count};
+    for (size_t i = 0; i < split.held.count; i++)
+        point->errors += few_most_probable(logits + i * classes, classes) !=
+                         (size_t)class_of[dataset->labels[split.held.index[i]]];
+    return FEW_OK;
+}
+
+static few_status collect(const partition *p, const json_t *results, few_held_out *out,
+                          few_error *err) {
+    const size_t classes = few_model_class_count(p->model);
+    FEW_NEW(p->arena, out->rows, out->count, err);
+    FEW_NEW(p->arena, out->logits, out->count * classes, err);
+    FEW_NEW(p->arena, out->distances, out->count, err);
+    for (size_t f = 0, done = 0; f < out->trained; done += p->splits[f++].held.count) {
         const json_t *result = json_array_get(results, f);
         const char *failure = json_string_value(json_object_get(result, "failure"));
         if (failure) {
-            out->failure =
-                few_arena_format(arena, "without fold %zu of %zu, %s", f + 1, out->folds, failure);
+            out->failure = few_arena_format(p->arena, "without fold %zu of %zu, %s", f + 1,
+                                            out->folds, failure);
             return out->failure ? FEW_OK : few_no_memory(err);
         }
-        const few_rows held = p->scored[f];
+        const few_rows held = p->splits[f].held;
         for (size_t i = 0; i < held.count; i++) out->rows[done + i] = held.index[i];
-        read_floats(json_object_get(result, "logits"), held.count * classes,
-                    out->logits + done * classes);
-        for (size_t i = 0; i < held.count; i++)
-            read_floats(json_array_get(json_object_get(result, "distances"), i), FEW_VIEWS,
-                        out->distances[done + i].in);
+        few_read_split(result, held.count, classes, out->logits + done * classes,
+                       out->distances + done);
     }
+    for (size_t f = 0; f < out->trained; f++)
+        FEW_TRY(few_adopt_member(p->plan, p->splits[f], json_array_get(results, f), p->model, err));
+    for (size_t s = out->trained; s < p->count; s++)
+        FEW_TRY(count_errors(p, p->splits[s], json_array_get(results, s),
+                             &out->curve[FEW_CURVE_POINTS - 1 - (s - out->trained)], err));
     return FEW_OK;
 }
 
-few_status few_predict_folds(const few_dataset *dataset, few_rows rows,
-                             const few_settings *settings, size_t folds, const few_model *model,
-                             few_runner *runner, few_arena *arena, few_held_out *out,
-                             few_error *err) {
-    *out = (few_held_out){.folds = folds};
-    partition p = {dataset, rows, settings, model};
-    few_training_plan plan = {0};
-    FEW_TRY(few_options_read(few_training_plan_options, settings, &plan, err));
-    FEW_TRY(few_deal_folds(dataset, rows, plan.seed, arena, &out->folds, &p.fold_of, err));
+few_status few_predict_folds(const few_fold_plan *plan, few_model *model, few_runner *runner,
+                             few_arena *arena, few_held_out *out, few_error *err) {
+    *out = (few_held_out){.folds = plan->folds};
+    few_training_plan training = {0};
+    size_t *fold_of = NULL;
+    FEW_TRY(few_options_read(few_training_plan_options, plan->settings, &training, err));
+    FEW_TRY(few_deal_folds(plan->dataset, plan->rows, training.seed, arena, &out->folds, &fold_of,
+                           err));
     if (out->folds < 2) {
         out->failure = "all samples are one group, or copies of each other";
         return FEW_OK;
     }
+    partition p = {plan, model, arena, training.seed};
     uint64_t *keys = NULL;
-    FEW_TRY(choose_scored(&p, arena, out, err));
-    FEW_NEW(arena, keys, out->trained, err);
-    FEW_TRY(make_keys(&p, out->trained, keys, err));
-    const few_jobs jobs = {"cross-validating",        out->trained, keys,
-                           few_model_is_large(model), run_fold,     &p};
+    FEW_NEW(arena, p.splits, out->folds + FEW_CURVE_POINTS, err);
+    FEW_TRY(add_folds(&p, fold_of, out, err));
+    if (plan->learning_curve) FEW_TRY(add_curve(&p, out->folds, err));
+    FEW_NEW(arena, keys, p.count, err);
+    FEW_TRY(make_keys(&p, keys, err));
+    const few_jobs jobs = {"cross-validating",        p.count,   keys,
+                           few_model_is_large(model), run_split, &p};
     json_t *results = json_array();
     few_status status = results ? few_runner_run(runner, &jobs, results, err) : few_no_memory(err);
-    if (status == FEW_OK) status = collect(&p, results, arena, out, err);
+    if (status == FEW_OK) status = collect(&p, results, out, err);
     json_decref(results);
     return status;
 }

@@ -7,13 +7,12 @@
 #include "model/arrays.h"
 
 static few_status validate(few_dataset *dataset, few_rows rows, const few_settings *settings,
-                           int threads, const few_callbacks *calls, few_model *model,
+                           const few_choice *choice, few_runner *runner, few_model *model,
                            few_error *err) {
-    few_runner runner = {.team = {.size = 1}, .threads = threads, .calls = calls};
     json_t *report = json_object();
     if (!report) return few_no_memory(err);
     const few_status status =
-        few_cross_validate(dataset, rows, settings, &runner, model, report, err);
+        few_cross_validate(dataset, rows, settings, choice, runner, model, report, err);
     json_decref(report);
     FEW_TRY(status);
     few_rules rules;
@@ -21,7 +20,7 @@ static few_status validate(few_dataset *dataset, few_rows rows, const few_settin
                            &rules, err));
     json_t *description = few_rules_describe(&rules);
     if (!description) return few_no_memory(err);
-    few_log_warnings(calls, json_object_get(description, "limits"));
+    few_log_warnings(runner->calls, json_object_get(description, "limits"));
     json_decref(description);
     return FEW_OK;
 }
@@ -38,8 +37,6 @@ static few_status train(few_dataset *dataset, const few_settings *flags, few_set
     few_option_table_add(&table, "", few_device_options);
     FEW_TRY(few_option_table_check(&table, flags, err));
     FEW_TRY(few_recipe_resolve(flags, dataset->kind, &recipe_table, settings, err));
-    size_t folds = 0;
-    FEW_TRY(few_validation_defaults(flags, settings, &folds, err));
 
     int threads = 1;
     few_rows rows;
@@ -50,8 +47,13 @@ static few_status train(few_dataset *dataset, const few_settings *flags, few_set
     FEW_TRY(few_audit(dataset, rows, NULL, threads, &audit, err));
     few_log_warnings(calls, json_object_get(audit, "warnings"));
     json_decref(audit);
+    few_runner runner = {.team = {.size = 1}, .threads = threads, .calls = calls};
+    const few_question question = {dataset, rows, flags, &recipe_table, &runner, &dataset->arena};
+    few_decision decision;
+    FEW_TRY(few_choose(&question, settings, NULL, &decision, err));
     FEW_TRY(few_fit(dataset, rows, settings, SIZE_MAX, calls, out, err));
-    return folds ? validate(dataset, rows, settings, threads, calls, *out, err) : FEW_OK;
+    return decision.folds ? validate(dataset, rows, settings, decision.choice, &runner, *out, err)
+                          : FEW_OK;
 }
 
 few_status few_model_train(const few_arrays *samples, const few_settings *settings,

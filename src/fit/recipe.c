@@ -30,7 +30,7 @@ typedef struct {
 
 const few_option few_recipe_choice_options[] = {
     FEW_TEXT("recipe", choice, recipe, NULL, "NAME|FILE",
-             "Settings to start from; by default, the plain recipe for the kind of data"),
+             "Train by these settings, and choose nothing from the data"),
     {0}};
 
 const few_option few_method_options[] = {
@@ -181,7 +181,13 @@ const char *few_recipe_choose(const few_settings *flags, few_kind kind) {
 few_status few_recipe_resolve(const few_settings *flags, few_kind kind,
                               const few_option_table *table, few_settings *settings,
                               few_error *err) {
-    FEW_TRY(few_recipe_read(few_recipe_choose(flags, kind), table, settings, err));
+    return few_recipe_resolve_from(few_recipe_choose(flags, kind), flags, table, settings, err);
+}
+
+few_status few_recipe_resolve_from(const char *name, const few_settings *flags,
+                                   const few_option_table *table, few_settings *settings,
+                                   few_error *err) {
+    FEW_TRY(few_recipe_read(name, table, settings, err));
     const few_setting *method = few_settings_find(flags, "method");
     if (method) FEW_TRY(few_method_apply(method->value, settings, err));
     return few_recipe_overlay(settings, flags, err);

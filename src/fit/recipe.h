@@ -27,6 +27,11 @@ few_status few_recipe_resolve(const few_settings *flags, few_kind kind,
                               const few_option_table *table, few_settings *settings,
                               few_error *err);
 
+/// The same, from the recipe `name`.
+few_status few_recipe_resolve_from(const char *name, const few_settings *flags,
+                                   const few_option_table *table, few_settings *settings,
+                                   few_error *err);
+
 /// Gives name -> value for the rows of `table` that were given, and for the defaults of those from
 /// few_recipe_options(). The caller releases *out.
 few_status few_recipe_values(const few_settings *settings, const few_option_table *table,

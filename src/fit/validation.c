@@ -3,17 +3,18 @@
 #include <math.h>
 #include <string.h>
 
+#include "data/split.h"
 #include "fit/fitting.h"
-#include "fit/folds.h"
-
-typedef struct {
-    size_t folds;
-} config;
+#include "fit/learning_curve.h"
 
 static const few_option options[] = {
-    FEW_SIZE("folds", config, folds, NULL, 0, 1000,
+    FEW_SIZE("folds", few_fold_plan, folds, NULL, 0, 1000,
              "Cross-validate, to estimate the error and to calibrate; 0 for none. By default 5, "
              "or none with --recipe"),
+    FEW_FLAG("ensemble", few_fold_plan, ensemble, "false",
+             "For images, let the folds' networks join the model"),
+    FEW_FLAG("learning-curve", few_fold_plan, learning_curve, "false",
+             "Beside the folds, measure the error with fewer samples"),
     {0}};
 
 void few_validation_options(few_option_table *table) {
@@ -27,7 +28,9 @@ few_status few_validation_defaults(const few_settings *flags, few_settings *sett
                                  err));
     FEW_TRY(few_settings_default(settings, "coverage", "0.9", err));
     FEW_TRY(few_settings_default(settings, "false-alarm", "0.05", err));
-    FEW_TRY(few_options_read(options, settings, folds, err));
+    few_fold_plan plan = {0};
+    FEW_TRY(few_options_read(options, settings, &plan, err));
+    *folds = plan.folds;
     if (*folds != 1) return FEW_OK;
     return few_setting_locate(few_fail(err, FEW_ERR_ARG, "folds must be at least 2, or 0 for none"),
                               few_settings_find(settings, "folds"), err);
@@ -45,17 +48,6 @@ typedef struct {
     few_scorecard *card;
 } validation;
 
-// The dataset's class -> the model's, which has those that occur in the rows.
-static few_status number_classes(validation *v, int32_t **out, few_error *err) {
-    const few_dataset *dataset = v->dataset;
-    FEW_NEW(&v->arena, *out, dataset->class_count, err);
-    for (size_t i = 0; i < v->rows.count; i++) (*out)[dataset->labels[v->rows.index[i]]] = 1;
-    int32_t next = 0;
-    for (size_t c = 0; c < dataset->class_count; c++)
-        if ((*out)[c]) (*out)[c] = next++;
-    return FEW_OK;
-}
-
 // An orphan says nothing about the delivered model, which knows its class.
 static few_status calibrate(validation *v, few_error *err) {
     const few_held_out *held = &v->held;
@@ -63,7 +55,7 @@ static few_status calibrate(validation *v, few_error *err) {
     int32_t *class_of = NULL, *labels = NULL;
     float *logits = NULL;
     few_distances *distances = NULL;
-    FEW_TRY(number_classes(v, &class_of, err));
+    FEW_TRY(few_number_classes(v->dataset, v->rows, &v->arena, &class_of, err));
     FEW_NEW(&v->arena, labels, held->count, err);
     FEW_NEW(&v->arena, logits, held->count * classes, err);
     FEW_NEW(&v->arena, distances, held->count, err);
@@ -135,6 +127,29 @@ static few_status list_limits(const validation *v, json_t *limits, few_error *er
                            err);
 }
 
+// The delivered model is better than the folds' models, by what its further samples and its
+// ensemble bring. How much is unknown, so the interval reaches down by about the most that was
+// measured.
+static few_status widen(const validation *v, json_t *cv, few_error *err) {
+    static const double steepest_curve = 0.5, most_ensemble_gain = 0.1;
+    few_trust *trust = &v->model->trust;
+    json_unpack(cv, "{sf s[ff]}", "error", &trust->error, "interval", &trust->interval.low,
+                &trust->interval.high);
+    trust->interval.low *= pow(1 - 1 / (double)v->held.folds, steepest_curve);
+    if (v->model->net_count > 1) trust->interval.low *= 1 - most_ensemble_gain;
+    return few_json_set(cv, "interval",
+                        json_pack("[ff]", trust->interval.low, trust->interval.high), err);
+}
+
+static few_status add_curve(const validation *v, json_t *report, few_error *err) {
+    few_curve_point points[FEW_CURVE_POINTS + 1];
+    memcpy(points, v->held.curve, sizeof v->held.curve);
+    points[FEW_CURVE_POINTS] =
+        (few_curve_point){v->rows.count - v->rows.count / v->held.folds, v->held.count,
+                          (size_t)lround(v->model->trust.error * (double)v->held.count)};
+    return few_learning_curve_report(points, FEW_COUNT(points), report, err);
+}
+
 static few_status describe(validation *v, json_t *report, few_error *err) {
     few_trust *trust = &v->model->trust;
     json_t *cv =
@@ -146,23 +161,25 @@ static few_status describe(validation *v, json_t *report, few_error *err) {
     const bool grouped = v->dataset->groups && v->units < v->held.count;
     FEW_TRY(few_json_set(cv, "groups", json_integer(grouped ? (json_int_t)v->units : 0), err));
     FEW_TRY(list_limits(v, json_object_get(cv, "limits"), err));
-    json_unpack(cv, "{sf s[ff]}", "error", &trust->error, "interval", &trust->interval.low,
-                &trust->interval.high);
+    FEW_TRY(widen(v, cv, err));
+    FEW_TRY(add_curve(v, report, err));
     return few_json_merge(report,
-                          json_pack("{sf s[ff]}", "cv_error", trust->error, "cv_interval",
-                                    trust->interval.low, trust->interval.high),
+                          json_pack("{sf sO sO}", "cv_error", trust->error, "cv_interval",
+                                    json_object_get(cv, "interval"), "majority_error",
+                                    json_object_get(cv, "majority_error")),
                           err);
 }
 
-static few_status validate(validation *v, const few_settings *settings, few_runner *runner,
-                           json_t *report, few_error *err) {
-    size_t folds = 0;
-    FEW_TRY(few_options_read(options, settings, &folds, err));
-    if (!folds) return FEW_OK;
+static few_status validate(validation *v, const few_settings *settings, const few_choice *choice,
+                           few_runner *runner, json_t *report, few_error *err) {
+    few_fold_plan plan = {v->dataset, v->rows, settings, choice};
+    FEW_TRY(few_options_read(options, settings, &plan, err));
+    if (!plan.folds) return FEW_OK;
+    // Members share the preprocessing, which only for pixels is free of labels and of choices.
+    plan.ensemble &= few_area(few_net_input(v->model->nets[0]).shape) > 1;
     FEW_TRY(few_options_read(few_level_options, settings, &v->model->trust.levels, err));
     FEW_TRY(few_model_fit_novelty(v->model, v->dataset, v->rows, settings, runner->calls, err));
-    FEW_TRY(few_predict_folds(v->dataset, v->rows, settings, folds, v->model, runner, &v->arena,
-                              &v->held, err));
+    FEW_TRY(few_predict_folds(&plan, v->model, runner, &v->arena, &v->held, err));
     if (!v->held.failure) FEW_TRY(calibrate(v, err));
     if (v->held.failure) {
         few_log(runner->calls, FEW_WARNING, "cross-validation cannot estimate the error: %s",
@@ -179,10 +196,11 @@ static few_status validate(validation *v, const few_settings *settings, few_runn
 }
 
 few_status few_cross_validate(const few_dataset *dataset, few_rows rows,
-                              const few_settings *settings, few_runner *runner, few_model *model,
-                              json_t *report, few_error *err) {
+                              const few_settings *settings, const few_choice *choice,
+                              few_runner *runner, few_model *model, json_t *report,
+                              few_error *err) {
     validation v = {dataset, rows, model};
-    const few_status status = validate(&v, settings, runner, report, err);
+    const few_status status = validate(&v, settings, choice, runner, report, err);
     few_scorecard_free(v.card);
     few_arena_release(&v.arena);
     return status;

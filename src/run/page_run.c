@@ -4,6 +4,7 @@
 
 #include "fit/recipe.h"
 #include "run/bounds.h"
+#include "run/choices.h"
 #include "run/pages.h"
 
 void few_add_title(const char *what, const char *path, few_page *page) {
@@ -152,6 +153,7 @@ static few_status add_sections(few_context *c, const few_run_facts *facts, few_p
     add_verdict(c, page);
     few_page_text(page, "The model learnt %zu classes from %zu samples.",
                   few_model_class_count(c->model), few_count(report, "n_train"));
+    few_add_more_labels(c, page);
     FEW_TRY(few_add_learning_curves(c, page, err));
     if (c->test) FEW_TRY(few_add_scores(c, facts, page, err));
     few_add_trust(c, best_scores(c), page);
@@ -164,12 +166,14 @@ static few_status add_sections(few_context *c, const few_run_facts *facts, few_p
         few_page_item(page, "%s", json_string_value(json_array_get(warnings, i)));
     FEW_TRY(add_class_sizes(c, page, err));
     FEW_TRY(few_add_spectrum_history(c, json_object_get(report, "spectrum_history"), page, err));
+    few_add_choices(c, page);
     few_page_heading(page, "Settings");
-    few_page_text(
-        page,
-        "fewfit " FEW_VERSION " trained a network of %zu parameters for %zu steps, by the "
-        "recipe %s. recipe.yaml holds the same settings, ready for --recipe.",
-        few_count(report, "parameters"), few_count(report, "steps"), few_word(report, "recipe"));
+    few_page_text(page,
+                  "fewfit " FEW_VERSION
+                  " fitted %zu network%s of %zu parameters, starting from the "
+                  "recipe %s. recipe.yaml holds the same settings, ready for --recipe.",
+                  c->model->net_count, c->model->net_count > 1 ? "s" : "",
+                  few_count(report, "parameters"), few_word(report, "recipe"));
     FEW_TRY(few_add_settings(c->recipe, page, err));
     return few_page_save(page, c->folder.path, err);
 }

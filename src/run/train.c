@@ -8,18 +8,18 @@
 #include "fit/recipe.h"
 #include "fit/validation.h"
 #include "run/bounds.h"
+#include "run/choices.h"
 #include "run/loading.h"
 #include "run/pages.h"
 #include "run/run_files.h"
 #include "run/subset.h"
 
 // Starts the report with what tells this job from any other: its data and its settings.
-static few_status identify(few_context *c, few_rows rows, few_error *err) {
+static few_status identify(few_context *c, few_rows rows, const char *name, few_error *err) {
     char digest[17];
     few_format(digest, sizeof digest, "%016llx",
                (unsigned long long)few_rows_digest(c->train, rows, 0));
     FEW_TRY(few_recipe_values(c->settings, &c->recipe_table, &c->recipe, err));
-    const char *name = few_recipe_choose(c->call.settings, c->train->kind);
     json_t *start = json_pack("{ss so sI sO sO s{ss sO}}", "fewfit", FEW_VERSION, "recipe",
                               few_json_text(name), "n_train", (json_int_t)rows.count, "classes",
                               few_fitting_model(c->fitting)->classes, "warnings",
@@ -95,6 +95,7 @@ static few_status adopt(few_context *c, json_t *metrics, few_error *err) {
     if (!json_is_true(json_object_get(metrics, "finished")) || !few_exists(path)) return FEW_OK;
     FEW_TRY(few_model_load(path, &c->model, err));
     few_log(c->call.callbacks, FEW_NOTE, "%s has already finished", c->folder.path);
+    json_object_del(c->report, "choices"); // The stored ones include the solver's.
     return json_object_update_missing(c->report, metrics) == 0 ? FEW_OK : few_no_memory(err);
 }
 
@@ -141,17 +142,18 @@ static few_status fit(few_context *c, few_error *err) {
 static few_status describe_training(few_context *c, const few_training_state *state,
                                     few_error *err) {
     json_t *figures =
-        json_pack("{sI sI sI sI sI sb sI sf}", "steps", (json_int_t)state->steps, "total_steps",
+        json_pack("{sI sI sI sI sI sb sI sI sf}", "steps", (json_int_t)state->steps, "total_steps",
                   (json_int_t)state->total_steps, "epochs", (json_int_t)state->epochs, "best_epoch",
                   (json_int_t)state->best_epoch, "clipped_steps", (json_int_t)state->clipped_steps,
-                  "finished", state->finished, "parameters",
-                  (json_int_t)few_net_parameter_count(c->model->nets[0]), "seconds",
+                  "finished", state->finished, "networks", (json_int_t)c->model->net_count,
+                  "parameters", (json_int_t)few_net_parameter_count(c->model->nets[0]), "seconds",
                   few_seconds() - c->started);
     return few_json_merge(c->report, figures, err);
 }
 
 // The checkpoint keeps the finished network, should the folds be interrupted.
-static few_status validate(few_context *c, few_rows rows, few_error *err) {
+static few_status validate(few_context *c, few_rows rows, const few_choice *choice,
+                           few_error *err) {
     few_runner runner = {.team = {.size = 1},
                          .threads = c->threads,
                          .calls = c->call.callbacks,
@@ -160,7 +162,7 @@ static few_status validate(few_context *c, few_rows rows, few_error *err) {
     FEW_TRY(save_checkpoint(c, few_folder_file(&c->folder, FEW_CHECKPOINT_FILE), err));
     FEW_TRY(few_make_folder(runner.store, err));
     const few_status status =
-        few_cross_validate(c->train, rows, c->settings, &runner, c->model, c->report, err);
+        few_cross_validate(c->train, rows, c->settings, choice, &runner, c->model, c->report, err);
     if (runner.reused)
         few_log(c->call.callbacks, FEW_NOTE, "folds that were already finished: %zu",
                 runner.reused);
@@ -172,14 +174,17 @@ static few_status open_scorer(few_context *c, few_error *err) {
     return few_describe_trust(c, err);
 }
 
-static few_status train_and_save(few_context *c, few_rows rows, few_error *err) {
+static few_status train_and_save(few_context *c, few_rows rows, const few_choice *choice,
+                                 few_error *err) {
     FEW_TRY(fit(c, err));
     if (c->watch) FEW_TRY(few_watch_report(c->watch, c->report, err));
-    const json_t *choices = few_fitting_choices(c->fitting);
-    if (choices) FEW_TRY(few_json_set(c->report, "choices", json_deep_copy(choices), err));
+    const json_t *solved = few_fitting_choices(c->fitting);
+    for (size_t i = 0; i < json_array_size(solved); i++)
+        FEW_TRY(few_json_append(json_object_get(c->report, "choices"),
+                                json_incref(json_array_get(solved, i)), err));
     FEW_TRY(few_fitting_deliver(c->fitting, &c->model, err));
     const few_training_state state = few_fitting_state(c->fitting);
-    if (state.finished && c->flags.folds) FEW_TRY(validate(c, rows, err));
+    if (state.finished && c->flags.folds) FEW_TRY(validate(c, rows, choice, err));
     FEW_TRY(open_scorer(c, err));
     FEW_TRY(few_certify(c->model, c->train, &c->reserve, c->settings, err));
     FEW_TRY(few_certificate_report(&c->model->certificate, c->report, err));
@@ -210,10 +215,15 @@ static few_status score(few_context *c, few_run_facts *facts, few_error *err) {
 
 static void say_result(few_context *c) {
     const json_t *report = c->report;
-    few_say(c, "Trained %s on %zu samples of %zu classes: %zu steps, %.1f s",
-            json_string_value(json_object_get(report, "recipe")), few_count(report, "n_train"),
-            few_model_class_count(c->model), few_count(report, "steps"),
+    char work[64] = "";
+    if (c->model->net_count > 1)
+        few_format(work, sizeof work, "%zu networks, ", c->model->net_count);
+    else if (few_count(report, "total_steps"))
+        few_format(work, sizeof work, "%zu steps, ", few_count(report, "steps"));
+    few_say(c, "Trained %s on %zu samples of %zu classes: %s%.1f s", few_word(report, "recipe"),
+            few_count(report, "n_train"), few_model_class_count(c->model), work,
             few_figure(report, "seconds"));
+    few_say_choices(c);
     if (few_count(report, "best_epoch"))
         few_say(c, "Early stopping kept epoch %zu of %zu.", few_count(report, "best_epoch"),
                 few_count(report, "epochs"));
@@ -234,6 +244,19 @@ static void say_result(few_context *c) {
         few_say(c,
                 "The error is not measured, and the model is uncalibrated: give %s, or use eval.",
                 c->flags.folds ? "--test DATA" : "--folds 5 or --test DATA");
+    few_say_more_labels(c);
+}
+
+static few_status choose_recipe(few_context *c, few_rows rows, few_decision *decision,
+                                few_error *err) {
+    const few_runner runner = {.threads = c->threads, .calls = c->call.callbacks};
+    const few_question question = {c->train,         rows,    c->call.settings,
+                                   &c->recipe_table, &runner, &c->arena};
+    json_t *reasons = json_array();
+    FEW_TRY(few_json_set(c->report, "choices", reasons, err));
+    FEW_TRY(few_choose(&question, c->settings, reasons, decision, err));
+    c->flags.folds = decision->folds;
+    return FEW_OK;
 }
 
 static few_status choose_rows(few_context *c, few_rows *rows, few_error *err) {
@@ -248,22 +271,23 @@ few_status few_run_train(few_context *c, const char *const *operands, few_error 
     few_rows rows, test_rows;
     FEW_TRY(few_run_claim(c, data, err));
     FEW_TRY(few_load_train(c, data, FEW_FOR_TRAINING, err));
-    FEW_TRY(few_validation_defaults(c->call.settings, c->settings, &c->flags.folds, err));
     FEW_TRY(choose_rows(c, &rows, err));
     FEW_TRY(few_load_test(c, data, &test_rows, err));
     FEW_TRY(few_audit(c->train, rows, c->test, c->threads, &c->audit, err));
     few_log_warnings(c->call.callbacks, json_object_get(c->audit, "warnings"));
     FEW_TRY(few_set_aside(c->train, c->settings, c->call.callbacks, &c->arena, &rows, &c->reserve,
                           err));
+    few_decision decision;
+    FEW_TRY(choose_recipe(c, rows, &decision, err));
     const few_status status = few_fitting_new(c->train, rows, c->settings, &c->fitting, err);
     FEW_TRY(status == FEW_ERR_DATA ? few_locate(status, err, "%s", data) : status);
     FEW_TRY(few_locate(few_model_accepts(few_fitting_model(c->fitting), c->test, test_rows, err),
                        err, "test data: %s", c->flags.test ? c->flags.test : data));
 
-    FEW_TRY(identify(c, rows, err));
+    FEW_TRY(identify(c, rows, decision.recipe, err));
     if (c->flags.report) FEW_TRY(few_fitting_watch(c->fitting, c->train, &c->watch, err));
     if (c->flags.resume) FEW_TRY(resume(c, err));
-    FEW_TRY(c->model ? open_scorer(c, err) : train_and_save(c, rows, err));
+    FEW_TRY(c->model ? open_scorer(c, err) : train_and_save(c, rows, decision.choice, err));
     few_fitting_free(c->fitting); // Scoring has use for its memory.
     c->fitting = NULL;
     c->watch = NULL;

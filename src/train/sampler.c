@@ -22,6 +22,19 @@ const few_option few_sampler_options[] = {
     FEW_SIZE("sub-batch-size", config, sub_batch_size, "16", 2, 1024, "Samples to such a run"),
     {0}};
 
+static size_t batch_size(const config *c, size_t count) {
+    const size_t asked = c->sub_batches ? c->sub_batches : c->batch_size;
+    return asked ? few_min(asked, count) : count;
+}
+
+few_status few_batch_size(const few_settings *settings, size_t count, size_t *size,
+                          few_error *err) {
+    config c = {0};
+    FEW_TRY(few_options_read(few_sampler_options, settings, &c, err));
+    *size = batch_size(&c, count);
+    return FEW_OK;
+}
+
 static few_status sort_by_class(few_sampler *s, size_t classes, few_arena *arena, few_error *err) {
     FEW_NEW(arena, s->class_start, classes + 1, err);
     FEW_NEW(arena, s->by_class, s->count, err);
@@ -44,8 +57,7 @@ few_status few_sampler_start(few_sampler *s, const few_settings *settings, bool 
     FEW_TRY(few_options_read(few_sampler_options, settings, &c, err));
     if (count == 0) return few_fail(err, FEW_ERR_DATA, "there are no samples to train on");
     if (sub_batches && !c.sub_batches) c.sub_batches = strtoul(FEW_USUAL_SUB_BATCHES, NULL, 10);
-    const size_t asked = c.sub_batches ? c.sub_batches : c.batch_size;
-    const size_t size = asked ? few_min(asked, count) : count;
+    const size_t size = batch_size(&c, count);
     *s = (few_sampler){.steps_per_epoch = count / size,
                        .run = c.sub_batches ? c.sub_batch_size : 1,
                        .seed = seed,

@@ -16,6 +16,8 @@ typedef struct {
 
 #define FEW_USUAL_SUB_BATCHES "8"
 extern const few_option few_sampler_options[];
+/// The samples that these settings draw for a step, of `count`; a run of one class counts once.
+few_status few_batch_size(const few_settings *settings, size_t count, size_t *size, few_error *err);
 
 few_status few_sampler_start(few_sampler *sampler, const few_settings *settings, bool sub_batches,
                              const int32_t *labels, size_t count, size_t classes, uint64_t seed,

@@ -30,6 +30,9 @@ typedef struct {
     double amount;
 } few_amount;
 
+/// From black = 0 to white = 1. `inputs` are on the host.
+float few_mean_tone(const few_inputs *inputs);
+
 /// Uniform between -amount and amount.
 static inline double few_draw_within(const few_draw *draw, double amount) {
     return few_random_between(draw->stream, -amount, amount);

@@ -21,7 +21,7 @@ void few_augmentation_options(few_option_table *table) {
 }
 
 // Standardising maps each channel's mean to 0.
-static float mean_tone(const few_inputs *inputs) {
+float few_mean_tone(const few_inputs *inputs) {
     if (!inputs->scale || inputs->white <= inputs->black) return 0.5f;
     const size_t channels = inputs->form.shape.channels;
     float mean = 0;
@@ -36,7 +36,7 @@ few_status few_augmenter_read(const few_settings *settings, const few_inputs *in
     *out = (few_augmenter){.turns = 1,
                            .fills_with_edge = chosen.edge,
                            .shape = inputs->form.shape,
-                           .mean_tone = mean_tone(inputs),
+                           .mean_tone = few_mean_tone(inputs),
                            .seed = seed};
     FEW_NEW(arena, out->changes, FEW_COUNT(types), err);
     FEW_NEW(arena, out->mixes, FEW_COUNT(types), err);

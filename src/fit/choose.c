@@ -1,0 +1,65 @@
+#include <stdarg.h>
+#include <string.h>
+
+#include "fit/chooser.h"
+#include "fit/recipe.h"
+#include "fit/solve.h"
+#include "fit/validation.h"
+
+few_status few_draft_set(const few_draft *draft, few_error *err, const char *name,
+                         const char *format, ...) {
+    if (few_draft_is_given(draft, name)) return FEW_OK;
+    char value[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    few_vformat(value, sizeof value, format, arguments);
+    va_end(arguments);
+    return few_settings_set(draft->settings, name, value, err);
+}
+
+few_status few_draft_explain(const few_draft *draft, few_error *err, const char *what,
+                             const char *chosen, const char *why, ...) {
+    if (!draft->reasons) return FEW_OK;
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, why);
+    few_vformat(text, sizeof text, why, arguments);
+    va_end(arguments);
+    return few_json_append(draft->reasons,
+                           json_pack("{ss so so}", "what", what, "chosen", few_json_text(chosen),
+                                     "why", few_json_text(text)),
+                           err);
+}
+
+few_status few_choice_apply(const few_choice *choice, few_rows rows, few_settings *settings,
+                            json_t *reasons, few_error *err) {
+    return choice->apply(choice, rows, &(few_draft){choice->flags, settings, reasons}, err);
+}
+
+static const char *recipe_for(const few_question *q) {
+    const few_kind kind = q->dataset->kind;
+    const bool solves = few_solve_suits(q->flags);
+    if (kind == FEW_IMAGES && !(solves && few_settings_find(q->flags, "solve")))
+        return "auto-image";
+    if (!solves) return few_recipe_choose(q->flags, kind);
+    return kind == FEW_TEXTS ? "auto-text" : "auto-table";
+}
+
+static few_status choose(const few_question *q, const few_draft *draft, few_decision *out,
+                         few_error *err) {
+    out->recipe = recipe_for(q);
+    draft->settings->first = NULL; // The readers may still point into its arena.
+    FEW_TRY(few_recipe_resolve_from(out->recipe, q->flags, q->table, draft->settings, err));
+    FEW_TRY(few_settings_default(draft->settings, "learning-curve", "true", err));
+    if (strcmp(out->recipe, "auto-image") == 0)
+        FEW_TRY(few_choose_for_images(q, draft, &out->choice, err));
+    return out->choice ? out->choice->apply(out->choice, q->rows, draft, err) : FEW_OK;
+}
+
+few_status few_choose(const few_question *q, few_settings *settings, json_t *reasons,
+                      few_decision *out, few_error *err) {
+    *out = (few_decision){few_recipe_choose(q->flags, q->dataset->kind)};
+    if (!few_settings_find(q->flags, "recipe"))
+        FEW_TRY(choose(q, &(few_draft){q->flags, settings, reasons}, out, err));
+    return few_validation_defaults(q->flags, settings, &out->folds, err);
+}
