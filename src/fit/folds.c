@@ -24,7 +24,7 @@ typedef struct {
 
 double few_fold_work(size_t samples) {
     const size_t trained = few_ceil_div((size_t)ENOUGH_CLUSTERS * USUAL_FOLDS, samples);
-    return ((double)few_min(trained, USUAL_FOLDS) + 0.5 + 0.25) * (1 - 1.0 / USUAL_FOLDS);
+    return ((double)few_min(trained, USUAL_FOLDS) + 0.5 + 0.5) * (1 - 1.0 / USUAL_FOLDS);
 }
 
 static few_status add_folds(partition *p, const size_t *fold_of, few_held_out *out,
@@ -70,6 +70,7 @@ static few_status add_curve(partition *p, size_t folds, few_error *err) {
         FEW_TRY(status);
         if (4 * split->kept.count > 3 * larger) break;
         larger = split->kept.count;
+        split->doubles_epochs = point > 0; // Else too few steps would pass for too few labels.
         FEW_TRY(few_thin_rows(&split->held, MAX_CURVE_SCORED, p->arena, err));
         p->count++;
     }

@@ -5,6 +5,7 @@
 
 #include "fit/fitting.h"
 #include "net/graph.h"
+#include "train/schedule.h"
 
 typedef struct {
     few_settings settings;
@@ -16,6 +17,10 @@ static few_status settle(const few_fold_plan *plan, few_split split, few_setting
                          few_error *err) {
     FEW_TRY(few_settings_merge(settings, plan->settings, err));
     if (plan->choice) FEW_TRY(few_choice_apply(plan->choice, split.kept, settings, NULL, err));
+    few_schedule schedule;
+    FEW_TRY(few_schedule_read(settings, 1, 0, &schedule, err));
+    if (split.doubles_epochs && few_settings_find(settings, "epochs"))
+        FEW_TRY(few_settings_set_size(settings, "epochs", 2 * schedule.epochs, err));
     if (!split.member) return FEW_OK;
     few_training_plan own = {0};
     FEW_TRY(few_options_read(few_training_plan_options, settings, &own, err));

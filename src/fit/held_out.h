@@ -7,6 +7,7 @@ typedef struct {
     size_t
         member; ///< If not 0, its network is wanted, and differs from other members' in its seed.
     bool measures_novelty;
+    bool doubles_epochs;
 } few_split;
 
 /// Gives {logits, distances}, and `weights` for a member that knows every class of `model`. If

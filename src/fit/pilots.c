@@ -6,6 +6,7 @@
 #include "data/split.h"
 #include "data/thin.h"
 #include "fit/fitting.h"
+#include "kernels/pool.h"
 #include "net/predictor.h"
 
 enum { MAX_ROWS = 2000, MAX_RENDERED_VALUES = 1 << 20 };

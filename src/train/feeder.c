@@ -1,28 +1,11 @@
 #include "train/feeder.h"
 
-typedef struct {
-    bool balance;
-} config;
-
-static const few_option options[] = {
-    FEW_FLAG("balance", config, balance, "false", "Weigh the loss so that each class counts alike"),
-    {0}};
+#include "data/class_weights.h"
 
 void few_feeder_options(few_option_table *table) {
     few_option_table_add(table, "Batches", few_sampler_options);
-    few_option_table_add(table, "Batches", options);
+    few_option_table_add(table, "Batches", few_class_weight_options);
     few_augmentation_options(table);
-}
-
-// The weights average 1 over the samples.
-static void weigh_classes(few_feeder *f, size_t classes, bool balance) {
-    const size_t *start = f->sampler.class_start;
-    size_t present = 0;
-    for (size_t c = 0; c < classes; c++) present += start[c + 1] > start[c];
-    for (size_t c = 0; c < classes; c++) {
-        const size_t members = few_max(start[c + 1] - start[c], 1);
-        f->class_weights[c] = balance ? (float)f->sampler.count / (float)(present * members) : 1;
-    }
 }
 
 #define NEW_ON_BOTH(member)                                                                        \
@@ -34,7 +17,7 @@ static few_status allocate(few_feeder *f, few_pool *pool, few_error *err) {
     const few_shape shape = f->inputs.form.shape;
     NEW_ON_BOTH(rows);
     NEW_ON_BOTH(targets);
-    if (f->augmenter.change_count) {
+    if (f->augmenter.change_count || f->augmenter.turns > 1) {
         NEW_ON_BOTH(pictures);
         if (!FEW_DO(pool->device, reserve_render, shape)) return few_no_memory(err);
     }
@@ -45,28 +28,34 @@ static few_status allocate(few_feeder *f, few_pool *pool, few_error *err) {
     return FEW_OK;
 }
 
-few_status few_feeder_start(few_feeder *f, few_pool *pool, const few_inputs *inputs,
-                            const int32_t *labels, size_t classes, const few_settings *settings,
-                            bool sub_batches, uint64_t seed, few_error *err) {
-    config chosen = {0};
-    FEW_TRY(few_options_read(options, settings, &chosen, err));
-    FEW_TRY(few_sampler_start(&f->sampler, settings, sub_batches, labels, inputs->count, classes,
-                              seed, &pool->host, err));
-    FEW_TRY(few_augmenter_read(settings, inputs, seed, &pool->host, &f->augmenter, err));
-    FEW_TRY(few_pool_inputs(pool, inputs, &f->inputs, err));
-    FEW_NEW(&pool->host, f->class_weights, classes, err);
-    weigh_classes(f, classes, chosen.balance);
+few_status few_feeder_start(few_feeder *f, few_pool *pool, const few_training_data *data,
+                            const few_net *net, const few_settings *settings, bool sub_batches,
+                            uint64_t seed, few_error *err) {
+    f->classes = net->classes;
+    f->class_weights = data->class_weights;
+    FEW_TRY(few_sampler_start(&f->sampler, settings, sub_batches, data->labels, data->inputs->count,
+                              f->classes, seed, &pool->host, err));
+    FEW_TRY(few_augmenter_read(settings, data->inputs, seed, &pool->host, &f->augmenter, err));
+    f->augmenter.turns = net->turns;
+    FEW_TRY(few_pool_inputs(pool, data->inputs, &f->inputs, err));
     return allocate(f, pool, err);
 }
 
+// The logit that a sample of the batch should raise, and its class's weight.
+static int32_t aim_of(const few_feeder *f, size_t step, size_t place, float *weight) {
+    const int32_t label = f->sampler.labels[f->host.rows[place]];
+    if (f->class_weights) *weight *= f->class_weights[label];
+    return label + (int32_t)(few_draw_turn(&f->augmenter, step, place) * f->classes);
+}
+
 // The label with the larger share comes first, for those who need a single one.
-static few_target target_of(const few_feeder *f, size_t sample, size_t partner, float own) {
-    const int32_t *labels = f->sampler.labels;
-    const int32_t label = labels[own >= 0.5f ? sample : partner];
-    const int32_t other = labels[own >= 0.5f ? partner : sample];
-    const float share = own >= 0.5f ? own : 1 - own;
-    return (few_target){label, other, share * f->class_weights[label],
-                        (1 - share) * f->class_weights[other]};
+static few_target target_of(const few_feeder *f, size_t step, size_t place, size_t partner,
+                            float own) {
+    few_target target = {.weight = own >= 0.5f ? own : 1 - own};
+    target.other_weight = 1 - target.weight;
+    target.label = aim_of(f, step, own >= 0.5f ? place : partner, &target.weight);
+    target.other = aim_of(f, step, own >= 0.5f ? partner : place, &target.other_weight);
+    return target;
 }
 
 static size_t draw(few_feeder *f, size_t step) {
@@ -80,7 +69,7 @@ static size_t draw(few_feeder *f, size_t step) {
             f->host.mixes[i] = few_draw_mix(&f->augmenter, step, i, batch, &own);
             partner = f->host.mixes[i].partner;
         }
-        f->host.targets[i] = target_of(f, rows[i], rows[partner], own);
+        f->host.targets[i] = target_of(f, step, i, partner, own);
     }
     const size_t versions = 1 + f->inputs.variants;
     few_random stream = few_random_stream(f->sampler.seed, "variant", step, 0);

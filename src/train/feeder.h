@@ -3,12 +3,14 @@
 #include "data/augment/augmenter.h"
 #include "net/plan.h"
 #include "train/sampler.h"
+#include "train/trainer.h"
 
 typedef struct {
     few_sampler sampler;
     few_augmenter augmenter;
     few_inputs inputs; ///< On the device.
-    float *class_weights;
+    size_t classes;
+    const float *class_weights;
     /// Drawn on the host, and uploaded.
     struct {
         size_t *rows;
@@ -21,7 +23,7 @@ typedef struct {
 
 void few_feeder_options(few_option_table *table);
 /// `sub_batches` turns them on, if the settings do not. All memory is the pool's.
-few_status few_feeder_start(few_feeder *feeder, few_pool *pool, const few_inputs *inputs,
-                            const int32_t *labels, size_t classes, const few_settings *settings,
-                            bool sub_batches, uint64_t seed, few_error *err);
+few_status few_feeder_start(few_feeder *feeder, few_pool *pool, const few_training_data *data,
+                            const few_net *net, const few_settings *settings, bool sub_batches,
+                            uint64_t seed, few_error *err);
 void few_feeder_load(few_feeder *feeder, few_plan *plan, size_t step);

@@ -59,8 +59,8 @@ static few_status start(few_trainer *t, const few_settings *settings, few_error 
     FEW_TRY(few_options_read(few_training_plan_options, settings, &t->chosen, err));
     FEW_TRY(few_objective_read(&t->objective, settings, arena, err));
     FEW_TRY(few_optimiser_read(&t->optimiser, settings, arena, err));
-    FEW_TRY(few_feeder_start(&t->feeder, &t->pool, t->data.inputs, t->data.labels, t->net->classes,
-                             settings, t->objective.needs_sub_batches, t->chosen.seed, err));
+    FEW_TRY(few_feeder_start(&t->feeder, &t->pool, &t->data, t->net, settings,
+                             t->objective.needs_sub_batches, t->chosen.seed, err));
     FEW_TRY(few_schedule_read(settings, sampler->steps_per_epoch, t->optimiser.type->usual_lr,
                               &t->schedule, err));
     FEW_TRY(check_batches(t, err));

@@ -22,6 +22,7 @@ typedef struct {
     const int32_t *labels;
     const few_inputs *held_out; ///< May be NULL. Scored after each epoch, and never trained on.
     const int32_t *held_out_labels;
+    const float *class_weights; ///< [classes]. NULL weighs all alike.
 } few_training_data;
 
 /// Means over one epoch's batches, as they were trained on. The held-out figures are NaN if there
