@@ -2,6 +2,7 @@
 #pragma once
 #include "base/settings.h"
 #include "data/dataset.h"
+#include "data/framing.h"
 
 typedef enum { FEW_PART_TRAIN, FEW_PART_VAL, FEW_PART_TEST } few_part;
 
@@ -19,6 +20,8 @@ typedef struct {
     const few_settings *settings;
     const few_callbacks *callbacks;
     int threads;
+    few_framing framing; ///< How a backbone wants images that have no schema yet, if one does.
+    const few_arrays *samples; ///< If not NULL, the data, for which `path` is only a name.
 } few_request;
 
 typedef struct few_source few_source;
