@@ -99,6 +99,7 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
     f->task =
         (few_solve_task){dataset, kept, &f->inputs, f->data.labels, few_model_class_count(model)};
     FEW_TRY(few_class_weights(dataset, rows, settings, &f->arena, &f->task.class_weights, err));
+    f->data.class_weights = f->task.class_weights;
     if (solves) return FEW_OK;
     return few_trainer_new(f->device, model->nets[0], &f->data, settings, &f->trainer, err);
 }
