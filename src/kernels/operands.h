@@ -90,6 +90,9 @@ enum { FEW_ELASTIC_KNOTS = 5 };
 
 /// How to draw one image, in the order of the members. Tones run from black = 0 to white = 1.
 typedef struct {
+    /// Each value moves this share of the way to the largest of its four neighbours and itself; if
+    /// negative, to the smallest.
+    float thickness;
     /// For three channels, if `recolours`: the weights of red, green and blue in each. A row sums
     /// to 1.
     float colours[3][3];

@@ -247,6 +247,7 @@ static few_picture picture(trial *t, few_shape s) {
     p.is_elastic = coin(t);
     p.fills_with_edge = coin(t);
     p.cutout = box(t, s);
+    p.thickness = coin(t) ? 0 : within(t, 1);
     if (coin(t)) return p;
     p.gain += within(t, 0.5);
     p.offset = within(t, 0.2);

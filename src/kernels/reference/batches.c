@@ -29,16 +29,31 @@ void few_reference_scatter(FEW_UNUSED few_device *device, const few_inputs *inpu
 
 static double clamp(double value, double low, double high) { return fmin(fmax(value, low), high); }
 
+static double thickened(const few_inputs *inputs, const few_picture *p, size_t pixel,
+                        size_t channel) {
+    const few_shape s = inputs->form.shape;
+    const size_t x = pixel % s.width, y = pixel / s.width % s.height;
+    const size_t neighbours[] = {pixel - (x > 0), pixel + (x + 1 < s.width),
+                                 pixel - (y > 0) * s.width, pixel + (y + 1 < s.height) * s.width};
+    const double own = stored(inputs, pixel * s.channels + channel);
+    double extreme = own;
+    for (size_t i = 0; p->thickness != 0 && i < FEW_COUNT(neighbours); i++) {
+        const double other = stored(inputs, neighbours[i] * s.channels + channel);
+        extreme = p->thickness > 0 ? fmax(extreme, other) : fmin(extreme, other);
+    }
+    return own + fabsf(p->thickness) * (extreme - own);
+}
+
 // One source pixel's value after the changes of tone.
 static double toned(const few_inputs *inputs, const few_picture *p, size_t pixel, size_t channel) {
     const size_t channels = inputs->form.shape.channels;
     const double range = inputs->white - inputs->black;
-    double value = stored(inputs, pixel * channels + channel);
+    double value = thickened(inputs, p, pixel, channel);
     if (!few_changes_tones(p)) return value;
     if (channels == 3 && p->recolours) {
         value = 0;
         for (size_t k = 0; k < 3; k++)
-            value += p->colours[channel][k] * stored(inputs, pixel * 3 + k);
+            value += p->colours[channel][k] * thickened(inputs, p, pixel, k);
     }
     double tone = clamp((value - inputs->black) / range * p->gain + p->offset, 0, 1);
     if (tone > p->solarise) tone = 1 - tone;

@@ -1,4 +1,6 @@
 // From stored samples to a batch: standardising, augmenting and mixing.
+#include <float.h>
+
 #include "kernels/cpu/simd/simd.h"
 
 typedef struct {
@@ -131,6 +133,33 @@ static void change_tones(const few_inputs *inputs, const few_picture *p, const c
     }
 }
 
+static void fill_border(const canvas *c, float value, float *plane) {
+    float *below = plane + (c->shape.height + 1) * c->stride;
+    for (size_t x = 0; x < c->stride; x++) plane[x] = below[x] = below[c->stride + x] = value;
+    for (float *line = plane + c->stride; line < below; line += c->stride)
+        line[0] = line[c->shape.width + 1] = line[c->shape.width + 2] = value;
+}
+
+// The smallest value is the largest of the negated ones.
+static void thicken(const canvas *c, float thickness, float *plane) {
+    const float sign = copysignf(1, thickness);
+    const few_shape s = c->shape;
+    fill_border(c, -sign * FLT_MAX, plane);
+    for (size_t y = 0; y < s.height; y++)
+        for (size_t x = 0; x < s.width; x += LANES) {
+            const size_t n = lanes_at(x, s.width);
+            const float *at = plane + (y + 1) * c->stride + x + 1;
+            const vec own = sign * load_some(at, n);
+            const vec beside = larger(sign * load_some(at - 1, n), sign * load_some(at + 1, n));
+            const vec over =
+                larger(sign * load_some(at - c->stride, n), sign * load_some(at + c->stride, n));
+            store(c->upper + y * c->width + x,
+                  sign * own + thickness * (larger(own, larger(beside, over)) - own));
+        }
+    for (size_t y = 0; y < s.height; y++)
+        memcpy(plane + (y + 1) * c->stride + 1, c->upper + y * c->width, s.width * sizeof(float));
+}
+
 static void fill_planes(const few_inputs *inputs, size_t row, const few_picture *p,
                         const canvas *c) {
     const few_shape s = c->shape;
@@ -138,14 +167,11 @@ static void fill_planes(const few_inputs *inputs, size_t row, const few_picture 
         for (size_t y = 0; y < s.height; y++)
             to_float(inputs, (row * s.height + y) * s.width * s.channels + k, s.channels, s.width,
                      c->planes + k * c->plane_size + (y + 1) * c->stride + 1);
+    for (size_t k = 0; p->thickness != 0 && k < s.channels; k++)
+        thicken(c, p->thickness, c->planes + k * c->plane_size);
     if (few_changes_tones(p)) change_tones(inputs, p, c);
-    const float black = inputs->black;
-    for (size_t k = 0; k < s.channels; k++) {
-        float *plane = c->planes + k * c->plane_size, *below = plane + (s.height + 1) * c->stride;
-        for (size_t x = 0; x < c->stride; x++) plane[x] = below[x] = below[c->stride + x] = black;
-        for (float *line = plane + c->stride; line < below; line += c->stride)
-            line[0] = line[s.width + 1] = line[s.width + 2] = black;
-    }
+    for (size_t k = 0; k < s.channels; k++)
+        fill_border(c, inputs->black, c->planes + k * c->plane_size);
 }
 
 FEW_INLINE vec columns_at(size_t x) { return to_floats(lane_numbers() + (int32_t)x); }
