@@ -25,12 +25,29 @@ void few_plan_prepare(few_plan *plan) {
     }
 }
 
+static void forward_slice(const few_plan *plan, size_t first) {
+    const few_layer *layers = plan->net->layers;
+    for (size_t i = 1; i <= plan->front; i++) {
+        few_pass pass = plan->stages[i].pass;
+        for (size_t k = 0; k < layers[i].input_count; k++)
+            if (pass.x[k].x == plan->input) pass.x[k].x += first * few_volume(layers[0].out);
+        if (i == plan->front) pass.y += first * few_volume(layers[i].out);
+        if (plan->stages[i].runs_forward) layers[i].type->forward(&layers[i], &pass);
+    }
+}
+
 void few_plan_forward(few_plan *plan) {
+    const size_t batch = plan->context.batch;
+    for (size_t first = 0; plan->front && first < batch; first += plan->slice) {
+        plan->context.batch = few_min(plan->slice, batch - first);
+        forward_slice(plan, first);
+    }
+    plan->context.batch = batch;
     for (size_t i = 0; i < plan->net->layer_count; i++) {
         const few_layer *layer = &plan->net->layers[i];
         const few_stage *stage = &plan->stages[i];
         const few_pass *pass = &stage->pass;
-        if (stage->runs_forward) layer->type->forward(layer, pass);
+        if (stage->runs_forward && i > plan->front) layer->type->forward(layer, pass);
         if (stage->extra)
             FEW_RUN(pass, axpby, few_output_size(layer, pass), 0, NULL, 0, stage->extra);
     }

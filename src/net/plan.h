@@ -38,6 +38,9 @@ typedef struct {
     float *dlogits;
     float *dz; ///< Penalties add to this between the forward and the backward pass.
     float *input_gradient, *input_tangent;
+    /// Layers 1 to `front` take the batch `slice` samples at a time, so that their large images
+    /// stay in cache. Only the last one's output is kept for the whole batch.
+    size_t front, slice;
 } few_plan;
 
 /// The network, the device and what the request points to must outlive the plan.

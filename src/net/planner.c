@@ -71,14 +71,42 @@ static void fuse(planner *p) {
     }
 }
 
+// Whether the layers after this one read nothing before it.
+static bool is_neck(const planner *p, size_t neck) {
+    for (size_t i = neck + 1; i < p->count; i++)
+        for (size_t k = 0; !p->nodes[i].idle && k < p->layers[i].input_count; k++)
+            if (p->nodes[i].from[k] < neck) return false;
+    return !p->nodes[neck].idle && !p->nodes[neck].deferred;
+}
+
+// The front ends where images are small, and a whole batch is needed to pay for reading the
+// weights.
+static void find_front(planner *p) {
+    enum { LEAST_AREA = 512, LARGE_VOLUME = 1 << 18, CACHED_FLOATS = 1 << 20 };
+    few_plan *plan = p->plan;
+    size_t widest = 0;
+    for (size_t i = 1; i + 1 < p->count; i++) {
+        const few_layer *layer = &p->layers[i];
+        const node *n = &p->nodes[i];
+        const bool draws_masks = layer->traits.idle_in_prediction && !n->idle;
+        if (n->trained || n->has_extra || draws_masks || few_area(layer->out) < LEAST_AREA) break;
+        widest = few_max(widest, few_volume(layer->out));
+        if (widest < LARGE_VOLUME || !is_neck(p, i)) continue;
+        plan->front = i;
+        plan->slice = few_round_up(few_ceil_div(CACHED_FLOATS, widest),
+                                   (size_t)plan->context.pool.device->threads);
+    }
+    plan->slice = few_min(plan->slice, plan->context.batch);
+}
+
 // ---- Wiring. It runs twice: to learn when each tensor is needed, then to take the addresses.
 
 static size_t backward_moment(const planner *p, size_t i) { return 2 * p->count - i; }
 
 static float *use(planner *p, size_t i, size_t kind, size_t moment) {
     const few_shape shape = kind >= EDGE ? p->layers[i].in : p->layers[i].out;
-    return few_span_use(&p->spans[i * SPANS + kind], p->plan->context.batch * few_volume(shape),
-                        moment);
+    const size_t samples = i > 0 && i < p->plan->front ? p->plan->slice : p->plan->context.batch;
+    return few_span_use(&p->spans[i * SPANS + kind], samples * few_volume(shape), moment);
 }
 
 static few_affine *affine_of(const planner *p, size_t i) { return p->plan->stages[i].pass.state; }
@@ -178,6 +206,10 @@ static void wire(planner *p) {
         if (p->second_order) wire_tangent(p, i);
     }
     plan->input = p->sparse ? NULL : use(p, 0, VALUE, 0);
+    if (plan->front) { // Every slice needs both ends.
+        use(p, 0, VALUE, plan->front);
+        use(p, plan->front, VALUE, 0);
+    }
     plan->z = view_of(p, z, between).x;
     plan->logits = use(p, head, VALUE, between);
     plan->dz = plan->stages[z].extra;
@@ -216,8 +248,9 @@ static few_status build(few_plan *plan, few_plan_needs needs, few_error *err) {
     if (p.nodes[0].has_extra) p.sparse = false;
     if (pool->device->fuses && !p.second_order) fuse(&p);
     FEW_TRY(make_states(&p, err));
-    wire(&p);
     const bool share = !(needs & FEW_NEEDS_KEPT_TENSORS) && !p.second_order;
+    if (pool->device->fuses && share) find_front(&p);
+    wire(&p);
     FEW_TRY(few_spans_place(pool, p.spans, p.count * SPANS, share, err));
     wire(&p);
     return FEW_OK;

@@ -7,6 +7,7 @@ enum { PIECE = 32 * TILE_ROWS }; // Output pixels to a product.
 typedef struct {
     conv_call call;
     few_shape frame;
+    bool skips;    // The window is one pixel, so the frame holds only those that it lands on.
     size_t group;  // Images to a frame buffer.
     size_t tasks;  // Each is a run of images, with its own slot and weight gradient.
     size_t patch;  // Values to a patch,
@@ -39,6 +40,8 @@ static job lay_out(const conv_call *call, int threads, carver *scratch) {
         .patch = few_patch_size(w),
         .run = w->across.size * w->in.channels,
         .dy_row = few_round_up(outs, LANES)};
+    j.skips = w->down.size * w->across.size == 1 && w->down.stride * w->across.stride > 1;
+    if (j.skips) j.frame = (few_shape){w->out.height, w->out.width, w->in.channels};
     // A task needs enough pixels to pay for reading the weights, and for its copy of their
     // gradient.
     size_t most = few_min(few_max(pixels / (call->backward ? 256 : 64), 2), MAX_SLOTS);
@@ -116,8 +119,21 @@ static size_t frame_row(const job *j, size_t image, size_t y) {
            j->frame.channels;
 }
 
+// The input element under an output pixel, for a window that skips.
+static size_t landing(const few_window *w, size_t pixel) {
+    const size_t row = pixel / w->out.width, x = pixel % w->out.width * w->across.stride;
+    const size_t y = row / w->out.height * w->in.height + row % w->out.height * w->down.stride;
+    return (y * w->in.width + x) * w->in.channels;
+}
+
 static void fill_frames(const job *j, span images, float *frames) {
     const few_shape in = j->call.w.in;
+    if (j->skips) {
+        const size_t area = few_area(j->frame);
+        for (size_t p = images.first * area; p < images.end * area; p++, frames += in.channels)
+            SIMD(view_rows)(&j->call.in, landing(&j->call.w, p), 1, in.channels, frames);
+        return;
+    }
     for (size_t image = images.first; image < images.end; image++)
         for (size_t y = 0; y < in.height; y++) {
             const size_t at = (image * in.height + y) * in.width * in.channels;
@@ -128,6 +144,14 @@ static void fill_frames(const job *j, span images, float *frames) {
 
 static void drain_frames(const job *j, span images, const float *dframes, float *slot) {
     const few_shape in = j->call.w.in;
+    if (j->skips) {
+        const size_t area = few_area(j->frame), volume = few_volume(in);
+        float *dx = j->call.out;
+        memset(dx + images.first * volume, 0, (images.end - images.first) * volume * sizeof *dx);
+        for (size_t p = images.first * area; p < images.end * area; p++, dframes += in.channels)
+            SIMD(sink_rows)(&j->call.in, landing(&j->call.w, p), 1, in.channels, dframes, dx, slot);
+        return;
+    }
     for (size_t image = images.first; image < images.end; image++)
         for (size_t y = 0; y < in.height; y++) {
             const size_t at = (image * in.height + y) * in.width * in.channels;
@@ -139,10 +163,10 @@ static void drain_frames(const job *j, span images, const float *dframes, float 
 // Where the patches of `count` output pixels start, counting from the frame buffer's first.
 static void locate_patches(const job *j, size_t pixel, size_t count, uint32_t *patches) {
     const few_window *w = &j->call.w;
-    const size_t step = w->across.stride * j->frame.channels;
+    const size_t step = (j->skips ? 1 : w->across.stride) * j->frame.channels;
+    const size_t down = j->skips ? 1 : w->down.stride;
     for (size_t row = pixel / w->out.width, x = pixel % w->out.width; count > 0; row++, x = 0) {
-        const size_t y =
-            row / w->out.height * j->frame.height + row % w->out.height * w->down.stride;
+        const size_t y = row / w->out.height * j->frame.height + row % w->out.height * down;
         const size_t n = few_min(w->out.width - x, count);
         const size_t first = y * j->frame.width * j->frame.channels + x * step;
         for (size_t i = 0; i < n; i++) *patches++ = (uint32_t)(first + i * step);
@@ -198,7 +222,7 @@ static void images_task(void *context, size_t index, int thread) {
         p.dweights = j->dweights + index * dweights_size(j);
         if (j->dy_row != call->w.out.channels) memset(p.dy, 0, PIECE * j->dy_row * sizeof(float));
     }
-    if (!few_same_shape(j->frame, call->w.in)) memset(p.frames, 0, bytes);
+    if (call->w.down.pad || call->w.across.pad) memset(p.frames, 0, bytes);
     const span all = part_of(call->w.batch, j->tasks, index);
     for (size_t image = all.first; image < all.end; image += j->group) {
         const span images = {image, few_min(image + j->group, all.end)};

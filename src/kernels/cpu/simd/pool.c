@@ -20,60 +20,101 @@ FEW_INLINE span covered(few_axis axis, size_t place, size_t length) {
                   few_min(start + axis.size - axis.pad, length)};
 }
 
-// `pairs` is a constant that says the usual case holds: 2 x 2 windows, side by side.
-FEW_INLINE patch patch_at(const few_window *w, bool pairs, size_t image, size_t y, size_t x) {
-    const span rows = pairs ? (span){2 * y, 2 * y + 2} : covered(w->down, y, w->in.height);
-    const span columns = pairs ? (span){2 * x, 2 * x + 2} : covered(w->across, x, w->in.width);
-    const size_t pixel = (image * w->in.height + rows.first) * w->in.width + columns.first;
-    return (patch){pixel * w->in.channels, pairs ? 2 : rows.end - rows.first,
-                   pairs ? 2 : columns.end - columns.first};
-}
-
+// The usual case: 2 x 2 windows, side by side.
 static bool has_pairs(const few_window *w) {
     const few_axis pair = {2, 2, 0};
     return !memcmp(&w->down, &pair, sizeof pair) && !memcmp(&w->across, &pair, sizeof pair);
 }
 
 #define FOR_TAPS(w, p)                                                                             \
-    _Pragma("GCC unroll 2") for (size_t i = 0; i < (p).rows; i++)                                  \
-        _Pragma("GCC unroll 2") for (size_t j = 0, at;                                             \
+    _Pragma("GCC unroll 3") for (size_t i = 0; i < (p).rows; i++)                                  \
+        _Pragma("GCC unroll 3") for (size_t j = 0, at;                                             \
                                      at = (p).at + (i * (w).in.width + j) * (w).in.channels,       \
                                      j < (p).columns;                                              \
                                      j++)
 
-// Forward and backward take a row of windows through one vector of channels at a time.
-FEW_INLINE void pool_row(const pool_job *shared, bool pairs, bool carries, size_t row, size_t c) {
-    const pool_job job = *shared;
-    const size_t channels = job.w.in.channels, n = lanes_at(c, channels);
-    const size_t image = row / job.w.out.height, y = row % job.w.out.height;
-    const view_lanes view = load_view(&job.in, c, n);
-    for (size_t x = 0; x < job.w.out.width; x++) {
-        const patch p = patch_at(&job.w, pairs, image, y, x);
+// A window takes all its channels in turn, so that memory is read in order.
+FEW_INLINE void pool_window(const pool_job *job, patch p, bool carries, size_t to) {
+    for (size_t c = 0; c < job->w.in.channels; c += LANES) {
+        const size_t n = lanes_at(c, job->w.in.channels);
+        const view_lanes view = load_view(&job->in, c, n);
         vec best = splat(-INFINITY), carried = {0};
-        FOR_TAPS(job.w, p) {
-            const vec value = view_value(view, load_some(job.in.x + at + c, n));
+        FOR_TAPS(job->w, p) {
+            const vec value = view_value(view, load_some(job->in.x + at + c, n));
             if (carries)
-                carried = if_greater(value, best, load_some(job.other + at + c, n), carried);
+                carried = if_greater(value, best, load_some(job->other + at + c, n), carried);
             best = larger(best, value);
         }
-        store_some(job.out + (row * job.w.out.width + x) * channels + c, n,
-                   carries ? carried : best);
+        store_some(job->out + to + c, n, carries ? carried : best);
+    }
+}
+
+// Finds the maxima again, which costs less than storing where they were.
+FEW_INLINE void unpool_window(const pool_job *job, patch p, bool adds, size_t from, float *slot) {
+    for (size_t c = 0; c < job->w.in.channels; c += LANES) {
+        const size_t n = lanes_at(c, job->w.in.channels);
+        const view_lanes view = load_view(&job->in, c, n);
+        vec best = splat(-INFINITY), source = {0};
+        FOR_TAPS(job->w, p) {
+            const vec raw = load_some(job->in.x + at + c, n), value = view_value(view, raw);
+            source = if_greater(value, best, raw, source);
+            best = larger(best, value);
+        }
+        vec unplaced = view_gradient(view, source, load_some(job->other + from + c, n));
+        add_to_slot(slot, c, (sum_pair){unplaced, unplaced * source});
+        FOR_TAPS(job->w, p) {
+            const vec value = view_value(view, load_some(job->in.x + at + c, n));
+            const vec share = if_greater(best, value, splat(0), unplaced);
+            float *dx = job->out + at + c;
+            store_some(dx, n, adds ? share + load_some(dx, n) : share);
+            unplaced -= share;
+        }
+    }
+}
+
+typedef enum { FORWARD, CARRYING, BACKWARD } direction;
+
+FEW_INLINE void visit(const pool_job *job, direction way, patch p, bool adds, size_t element,
+                      float *slot) {
+    if (way == BACKWARD)
+        unpool_window(job, p, adds, element, slot);
+    else
+        pool_window(job, p, way == CARRYING, element);
+}
+
+// Constant sizes let the usual windows unroll. The copy of the job cannot alias what is written.
+FEW_INLINE void visit_row(const pool_job *shared, direction way, size_t row, float *slot) {
+    const pool_job job = *shared;
+    const few_shape in = job.w.in, out = job.w.out;
+    const span rows = covered(job.w.down, row % out.height, in.height);
+    const size_t start = (row / out.height * in.height + rows.first) * in.width;
+    const size_t first = row * out.width * in.channels;
+    if (has_pairs(&shared->w)) {
+        for (size_t x = 0; x < out.width; x++)
+            visit(&job, way, (patch){(start + 2 * x) * in.channels, 2, 2}, false,
+                  first + x * in.channels, slot);
+        return;
+    }
+    for (size_t x = 0; x < out.width; x++) {
+        const span columns = covered(job.w.across, x, in.width);
+        const patch p = {(start + columns.first) * in.channels, rows.end - rows.first,
+                         columns.end - columns.first};
+        if (way != CARRYING && p.rows == 3 && p.columns == 3)
+            visit(&job, way, (patch){p.at, 3, 3}, true, first + x * in.channels, slot);
+        else
+            visit(&job, way, p, true, first + x * in.channels, slot);
     }
 }
 
 static void pool_task(void *context, size_t index, __attribute__((unused)) int thread) {
     const pool_job *job = context;
     const span rows = part_of(job->w.batch * job->w.out.height, job->tasks, index);
-    const bool pairs = has_pairs(&job->w);
-    for (size_t row = rows.first; row < rows.end; row++)
-        for (size_t c = 0; c < job->w.in.channels; c += LANES) {
-            if (job->other)
-                pool_row(job, false, true, row, c);
-            else if (pairs)
-                pool_row(job, true, false, row, c);
-            else
-                pool_row(job, false, false, row, c);
-        }
+    for (size_t row = rows.first; row < rows.end; row++) {
+        if (job->other)
+            visit_row(job, CARRYING, row, NULL);
+        else
+            visit_row(job, FORWARD, row, NULL);
+    }
 }
 
 void SIMD(max_pool)(few_device *device, const few_window *w, few_view in, const float *carried,
@@ -83,54 +124,28 @@ void SIMD(max_pool)(few_device *device, const few_window *w, few_view in, const 
     SIMD(run)(device->crew, job.tasks, pool_task, &job);
 }
 
-// Finds the maxima again, which costs less than storing where they were.
-FEW_INLINE void unpool_row(const pool_job *shared, bool pairs, size_t row, size_t c, float *slot) {
-    const pool_job job = *shared;
-    const size_t channels = job.w.in.channels, n = lanes_at(c, channels);
-    const size_t image = row / job.w.out.height, y = row % job.w.out.height;
-    const view_lanes view = load_view(&job.in, c, n);
-    sum_pair sums = {0};
-    for (size_t x = 0; x < job.w.out.width; x++) {
-        const patch p = patch_at(&job.w, pairs, image, y, x);
-        vec best = splat(-INFINITY), source = {0};
-        FOR_TAPS(job.w, p) {
-            const vec raw = load_some(job.in.x + at + c, n), value = view_value(view, raw);
-            source = if_greater(value, best, raw, source);
-            best = larger(best, value);
-        }
-        const vec dy = load_some(job.other + (row * job.w.out.width + x) * channels + c, n);
-        vec unplaced = view_gradient(view, source, dy);
-        add_pair(&sums, unplaced, source);
-        FOR_TAPS(job.w, p) {
-            const vec value = view_value(view, load_some(job.in.x + at + c, n));
-            const vec share = if_greater(best, value, splat(0), unplaced);
-            float *dx = job.out + at + c;
-            store_some(dx, n, pairs ? share : share + load_some(dx, n));
-            unplaced -= share;
-        }
+// Rows of dx are cleared just before the first window that adds to them, while they stay in cache.
+static void unpool_image(const pool_job *job, size_t image, float *slot) {
+    const few_shape in = job->w.in;
+    const size_t height = job->w.out.height, length = in.width * in.channels;
+    const bool overwrites = has_pairs(&job->w) && in.width % 2 == 0;
+    float *dx = job->out + image * few_volume(in);
+    size_t done = 0;
+    for (size_t y = 0; y < height; y++) {
+        const size_t end = covered(job->w.down, y, in.height).end;
+        if (!overwrites) memset(dx + done * length, 0, (end - done) * length * sizeof *dx);
+        done = end;
+        visit_row(job, BACKWARD, image * height + y, slot);
     }
-    add_to_slot(slot, c, sums);
+    memset(dx + done * length, 0, (in.height - done) * length * sizeof *dx);
 }
 
 static void unpool_task(void *context, size_t index, __attribute__((unused)) int thread) {
     const pool_job *job = context;
-    const few_shape in = job->w.in;
-    const size_t height = job->w.out.height;
+    const size_t size = slot_size(job->w.in.channels);
     const span images = part_of(job->w.batch, job->tasks, index);
-    const bool pairs = has_pairs(&job->w);
-    float *slot = memset(job->slots + index * slot_size(in.channels), 0,
-                         slot_size(in.channels) * sizeof(float));
-    for (size_t image = images.first; image < images.end; image++) {
-        if (!pairs || in.height % 2 || in.width % 2)
-            memset(job->out + image * few_volume(in), 0, few_volume(in) * sizeof(float));
-        for (size_t row = image * height; row < (image + 1) * height; row++)
-            for (size_t c = 0; c < in.channels; c += LANES) {
-                if (pairs)
-                    unpool_row(job, true, row, c, slot);
-                else
-                    unpool_row(job, false, row, c, slot);
-            }
-    }
+    float *slot = memset(job->slots + index * size, 0, size * sizeof(float));
+    for (size_t image = images.first; image < images.end; image++) unpool_image(job, image, slot);
 }
 
 void SIMD(max_pool_backward)(few_device *device, const few_window *w, few_view in, const float *dy,
