@@ -5,19 +5,31 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "data/backbone/features.h"
 #include "data/names.h"
 #include "data/table.h"
 
 static const char digits[] = "0123456789";
 
+const char *few_kind_name(few_kind kind) {
+    static const char *const names[] = {[FEW_IMAGES] = "images",
+                                        [FEW_FEATURES] = "feature vectors",
+                                        [FEW_TABLE] = "table rows",
+                                        [FEW_TEXTS] = "texts"};
+    return names[kind];
+}
+
 few_dataset *few_dataset_new(few_kind kind) {
     few_dataset *dataset = calloc(1, sizeof *dataset);
-    if (dataset) dataset->kind = kind;
-    return dataset;
+    if (dataset) *dataset = (few_dataset){.kind = kind, .features = few_features_new()};
+    if (dataset && dataset->features) return dataset;
+    free(dataset);
+    return NULL;
 }
 
 void few_dataset_free(few_dataset *dataset) {
     if (!dataset) return;
+    few_features_free(dataset->features);
     json_decref(dataset->schema);
     few_arena_release(&dataset->arena);
     free(dataset);

@@ -45,6 +45,7 @@ typedef struct few_dataset {
     /// Sentences from the reader for the audit, such as a column that gives the label away.
     const char **findings;
     size_t finding_count;
+    struct few_features *features; ///< Its backbone, and what that has made of the samples.
 } few_dataset;
 
 /// Some rows of a dataset. Subsets, folds and splits are all of this kind; nothing is copied.
@@ -52,6 +53,8 @@ typedef struct {
     const size_t *index;
     size_t count;
 } few_rows;
+
+const char *few_kind_name(few_kind kind); ///< In the plural: "images".
 
 /// An empty dataset, or NULL when out of memory.
 few_dataset *few_dataset_new(few_kind kind);

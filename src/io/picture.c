@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "data/resample.h"
 #include "data/values.h"
 
@@ -22,13 +23,25 @@ few_status few_choose_image_form(const few_request *request, few_shape typical, 
     *out = (few_image_form){.shape = typical};
     if (request->schema) {
         out->white = json_number_value(json_object_get(request->schema, "white"));
-        if (few_image_form_read(request->schema, &out->shape, &out->type)) return FEW_OK;
+        const json_t *framing = json_object_get(request->schema, "framing");
+        if (few_image_form_read(request->schema, &out->shape, &out->type) &&
+            (!framing ||
+             (few_framing_read(framing, &out->framing) && out->framing.side == out->shape.height &&
+              out->framing.side == out->shape.width)))
+            return FEW_OK;
         return few_fail(err, FEW_ERR_DATA, "%s: holds images, but the training data did not",
                         request->path);
     }
     config given = {0};
     FEW_TRY(few_options_read(few_image_options, request->settings, &given, err));
     const size_t longer = few_max(typical.height, typical.width);
+    if (request->framing.side && !given.side) {
+        // Small images are kept small, and only enlarged on their way into the backbone.
+        if (2 * longer <= request->framing.side) return FEW_OK;
+        out->framing = request->framing;
+        out->shape.height = out->shape.width = request->framing.side;
+        return FEW_OK;
+    }
     const size_t side = given.side ? given.side : few_min(longer, DEFAULT_SIDE);
     size_t *sides[] = {&out->shape.height, &out->shape.width};
     for (size_t i = 0; i < FEW_COUNT(sides); i++) {
@@ -57,7 +70,8 @@ few_status few_set_image_form(few_dataset *dataset, const few_image_form *form, 
     dataset->schema = few_image_form_write(form->shape, form->type);
     if (json_object_set_new(dataset->schema, "white", json_integer((json_int_t)form->white)))
         return few_no_memory(err);
-    return FEW_OK;
+    if (!form->framing.side) return FEW_OK;
+    return few_json_set(dataset->schema, "framing", few_framing_write(form->framing), err);
 }
 
 void few_picture_range(const few_picture *picture, float range[2]) {
@@ -95,6 +109,24 @@ few_status few_picture_resize(few_picture *picture, size_t height, size_t width,
         }
     }
     *picture = resized;
+    return FEW_OK;
+}
+
+few_status few_picture_fit(few_picture *picture, const few_image_form *form, few_arena *arena,
+                           few_error *err) {
+    if (!form->framing.side)
+        return few_picture_resize(picture, form->shape.height, form->shape.width, arena, err);
+    const few_shape stored = picture->shape;
+    const bool turned = picture->orientation >= 5;
+    FEW_TRY(few_picture_resize(picture, turned ? stored.width : stored.height,
+                               turned ? stored.height : stored.width, arena, err));
+    few_framer framer;
+    FEW_TRY(few_framer_init(&framer, form->framing, picture->shape, arena, err));
+    few_picture framed = {framer.to, picture->type};
+    framed.values = few_arena_array(arena, few_picture_bytes(&framed), 1);
+    if (!framed.values) return few_no_memory(err);
+    few_frame(&framer, picture->values, picture->type, framed.values);
+    *picture = framed;
     return FEW_OK;
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     few_shape shape;
     few_dtype type;
     double white; ///< What 8-bit white becomes: 1, 255, 4095... 0 if the values suggest nothing.
+    few_framing framing; ///< How originals get the shape, if a backbone has a say.
 } few_image_form;
 
 extern const few_option few_image_options[];
@@ -37,6 +38,9 @@ void few_picture_range(const few_picture *picture, float range[2]);
 /// Turns the picture upright and resizes its whole frame. New values go into the arena.
 few_status few_picture_resize(few_picture *picture, size_t height, size_t width, few_arena *arena,
                               few_error *err);
+/// The same to the form's height and width, with its framing if it has one.
+few_status few_picture_fit(few_picture *picture, const few_image_form *form, few_arena *arena,
+                           few_error *err);
 /// Grey and colour convert into each other; any other number of channels must match.
 few_status few_check_channels(size_t channels, const few_image_form *form, few_error *err);
 /// Writes a picture of the form's height and width with the form's channels and depth.

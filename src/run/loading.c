@@ -1,6 +1,8 @@
 #include "run/loading.h"
 
+#include "data/backbone/features.h"
 #include "data/split.h"
+#include "data/values.h"
 #include "fit/recipe.h"
 #include "io/open.h"
 
@@ -41,13 +43,9 @@ static few_status resolve(few_context *c, few_kind kind, few_error *err) {
     return few_recipe_resolve(c->call.settings, kind, &c->recipe_table, c->settings, err);
 }
 
-few_status few_load_train(few_context *c, const char *data, few_purpose purpose, few_error *err) {
-    const bool named = few_settings_find(c->call.settings, "recipe") != NULL;
-    if (named) FEW_TRY(resolve(c, FEW_IMAGES, err));
-    few_request request = request_for(c, data, purpose);
-    FEW_TRY(pick_part(c->flags.split, FEW_PART_TRAIN, &request, err));
+static few_status read_train(few_context *c, few_request request, few_error *err) {
     FEW_TRY(few_data_load(&request, &c->train, err));
-    if (named || purpose != FEW_FOR_TRAINING) return FEW_OK;
+    if (c->settings || request.purpose != FEW_FOR_TRAINING) return FEW_OK;
 
     // The kind of data picks the recipe, which may in turn have a say in how it is read.
     FEW_TRY(resolve(c, c->train->kind, err));
@@ -56,6 +54,32 @@ few_status few_load_train(few_context *c, const char *data, few_purpose purpose,
     c->train = NULL;
     request.settings = c->settings;
     return few_data_load(&request, &c->train, err);
+}
+
+// The backbone comes first where it can, since it says at what size to read images.
+static few_status read_for_backbone(few_context *c, few_request request, few_backbone **backbone,
+                                    few_error *err) {
+    few_backbone_choice choice;
+    FEW_TRY(few_backbone_choose(request.settings, &choice, err));
+    if (!choice.name) return read_train(c, request, err);
+    if (!few_backbone_awaits_kind(&choice))
+        FEW_TRY(few_backbone_open(request.settings, FEW_IMAGES, request.callbacks, backbone, err));
+    request.framing = *backbone ? (*backbone)->framing : few_automatic_framing(&choice);
+    FEW_TRY(read_train(c, request, err));
+    if (!*backbone) return few_use_backbone(c->train, c->settings, request.callbacks, err);
+    FEW_TRY(few_locate(few_attach_backbone(c->train, *backbone, c->settings, err), err, "%s",
+                       request.path));
+    return few_settings_set(c->settings, "backbone", (*backbone)->source, err);
+}
+
+few_status few_load_train(few_context *c, const char *data, few_purpose purpose, few_error *err) {
+    if (few_settings_find(c->call.settings, "recipe")) FEW_TRY(resolve(c, FEW_IMAGES, err));
+    few_request request = request_for(c, data, purpose);
+    FEW_TRY(pick_part(c->flags.split, FEW_PART_TRAIN, &request, err));
+    few_backbone *backbone = NULL;
+    const few_status status = read_for_backbone(c, request, &backbone, err);
+    few_backbone_release(backbone);
+    return status;
 }
 
 few_status few_load_test(few_context *c, const char *data, few_rows *rows, few_error *err) {
@@ -71,6 +95,10 @@ few_status few_load_test(few_context *c, const char *data, few_rows *rows, few_e
     const char *place =
         c->flags.test ? "test data" : "test part (to do without it, name only the training files)";
     FEW_TRY(few_locate(few_data_load(&request, &c->test, err), err, "%s", place));
+    const few_lens *lens = few_attached_lens(c->train);
+    if (lens)
+        FEW_TRY(few_locate(few_attach_backbone(c->test, lens->backbone, c->settings, err), err,
+                           "%s", place));
     FEW_TRY(few_usable_rows(c->test, &c->arena, rows, err));
     if (!rows->count)
         return few_fail(err, FEW_ERR_DATA, "%s: no test sample is both readable and labelled",
@@ -78,7 +106,7 @@ few_status few_load_test(few_context *c, const char *data, few_rows *rows, few_e
     return FEW_OK;
 }
 
-few_status few_load_for_model(few_context *c, const char *data, few_error *err) {
+static few_status read_for_model(few_context *c, const char *data, few_error *err) {
     few_request request = request_for(c, data, FEW_FOR_SCORING);
     request.schema = c->model->schema;
     FEW_TRY(pick_part(c->flags.split, FEW_PART_TRAIN, &request, err));
@@ -90,6 +118,14 @@ few_status few_load_for_model(few_context *c, const char *data, few_error *err) 
     FEW_TRY(few_data_load(&request, &c->train, err));
     few_log(c->call.callbacks, FEW_NOTE, "going on without labels: %s", cause.message);
     return FEW_OK;
+}
+
+few_status few_load_for_model(few_context *c, const char *data, few_error *err) {
+    FEW_TRY(read_for_model(c, data, err));
+    const few_backbone_use *use = few_encoder_backbone_use(c->model->encoder);
+    if (!use) return FEW_OK;
+    return few_locate(few_attach_backbone(c->train, use->lens.backbone, c->call.settings, err), err,
+                      "%s", data);
 }
 
 few_status few_open_pieces(few_context *c, const char *data, few_purpose purpose, few_error *err) {
@@ -104,8 +140,11 @@ few_status few_next_piece(few_context *c, size_t done, few_error *err) {
     c->piece = NULL;
     FEW_TRY(few_progress(c->call.callbacks, "predicting", done, c->source->total, err));
     const few_input_form form = few_encoder_form(c->model->encoder);
-    const size_t values =
-        (form.sparse ? 0 : few_volume(form.shape)) + few_model_class_count(c->model);
+    few_shape image = {0}; // Behind a backbone, it is larger than what the network reads.
+    few_dtype unused;
+    few_image_form_read(c->request.schema, &image, &unused);
+    const size_t values = few_max(form.sparse ? 0 : few_volume(form.shape), few_volume(image)) +
+                          few_model_class_count(c->model);
     const size_t rows =
         few_min(few_max(PIECE_BYTES / (values * sizeof(float)), MIN_PIECE_ROWS), MAX_PIECE_ROWS);
     return c->source->read(c->source, c->request.schema ? rows : SIZE_MAX, &c->piece, err);

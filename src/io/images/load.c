@@ -83,10 +83,9 @@ static void drop_equal_channels(few_picture *picture) {
 }
 
 static few_status shrink(const loader *self, size_t file, few_arena *scratch, few_error *err) {
-    const few_shape size = self->form.shape;
-    few_decoding job = {.arena = scratch, .wanted = size};
+    few_decoding job = {.arena = scratch, .wanted = self->form.shape};
     FEW_TRY(decode_file(self, file, SIZE_MAX, &job, err));
-    FEW_TRY(few_picture_resize(&job.picture, size.height, size.width, scratch, err));
+    FEW_TRY(few_picture_fit(&job.picture, &self->form, scratch, err));
     drop_equal_channels(&job.picture);
     const size_t bytes = few_picture_bytes(&job.picture);
     const bool fits = bytes <= self->slot_bytes;

@@ -92,9 +92,11 @@ void few_reference_norm_scale(FEW_UNUSED few_device *device, const few_norm *nor
 void few_reference_norm_scale_stored(FEW_UNUSED few_device *device, const few_norm *norm,
                                      const float *running, float *scale, float *shift) {
     const size_t channels = norm->extent.channels;
-    for (size_t c = 0; c < channels; c++)
-        set_scale(norm, c, running[c], 1 / sqrt(running[channels + c] + FEW_NORM_EPSILON),
-                  &scale[c], &shift[c]);
+    for (size_t c = 0; c < channels; c++) {
+        norm->moments[c] = running[c];
+        norm->moments[channels + c] = 1 / sqrt(running[channels + c] + FEW_NORM_EPSILON);
+        set_scale(norm, c, running[c], norm->moments[channels + c], &scale[c], &shift[c]);
+    }
 }
 
 // dx = r * (gain * dy - mean(gain * dy) - h * mean(gain * dy * h))

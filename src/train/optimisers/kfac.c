@@ -36,7 +36,7 @@ typedef struct {
 
 static block block_of(const few_plan *plan, size_t index) {
     const few_layer *layer = &plan->net->layers[index];
-    if (!layer->parameters[FEW_WEIGHTS].rank) return (block){0};
+    if (!few_is_trained(layer, FEW_WEIGHTS)) return (block){0};
     block b = {layer, &plan->stages[index].pass, .m = layer->out.channels};
     b.patch = layer->parameters[FEW_WEIGHTS].count / b.m;
     b.n = b.patch + (layer->parameters[FEW_BIAS].rank > 0);
