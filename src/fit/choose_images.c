@@ -14,6 +14,14 @@ static const struct {
 } challengers[] = {{"0.003", "0.5"}, {"0.03", "0.5"}, {"0.003", "1"}};
 enum { CHALLENGERS = FEW_COUNT(challengers), PILOTS = 3 + CHALLENGERS };
 
+static const struct {
+    const char *name, *strokes, *other;
+} distortions[] = {{"elastic", "0.05", "0"},
+                   {"thickness", "0.9", "0"},
+                   {"shear", "12", "0"},
+                   {"rotate", "10", "5"},
+                   {"cutout", "0.3", "0"}};
+
 // Of the run's work. Beyond `normal`, pilots learn nothing more.
 static const double pilots_share = 0.08;
 // Telling turns apart slows learning at first, and pays from about this many samples drawn.
@@ -70,9 +78,12 @@ static few_status apply_shapes(const evidence *e, const few_symmetry *s, const f
 
     // What has a left and a right is mostly writing, whose strokes bend and slant.
     const bool strokes = is_set_to(draft, "flip", "none");
-    FEW_TRY(few_draft_set(draft, err, "elastic", strokes ? "0.05" : "0"));
-    FEW_TRY(few_draft_set(draft, err, "shear", strokes ? "12" : "0"));
-    FEW_TRY(few_draft_set(draft, err, "rotate", strokes ? "10" : "5"));
+    for (size_t i = 0; i < FEW_COUNT(distortions); i++)
+        FEW_TRY(few_draft_set(draft, err, distortions[i].name, "%s",
+                              strokes ? distortions[i].strokes : distortions[i].other));
+    if (strokes)
+        FEW_TRY(few_draft_explain(draft, err, "distortions", "those of writing",
+                                  "the images have a left and a right"));
 
     const bool upright = !is_set_to(draft, "flip", "both") && !s[FEW_TURNED].holds &&
                          !few_draft_is_given(draft, "turn");

@@ -75,7 +75,7 @@ static few_status measure(const few_draft *draft, few_shape shape, size_t classe
 
 static few_status set_schedule(const few_draft *draft, size_t count, double cost, few_sizing *out,
                                few_error *err) {
-    FEW_TRY(few_draft_set(draft, err, "batch-size", "%d", out->samples < 1e5 ? 32 : 64));
+    FEW_TRY(few_draft_set(draft, err, "batch-size", "%d", out->samples < 3e5 ? 32 : 64));
     size_t batch = 0;
     FEW_TRY(few_batch_size(draft->settings, count, &batch, err));
     out->samples = fmax(out->samples, (double)(MIN_STEPS * batch));

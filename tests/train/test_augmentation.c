@@ -41,6 +41,8 @@ TEST(each_change_of_shape_moves_a_dot_over_its_stated_range) {
     } cases[] = {{"crop", "3", {3, -1}, {9, 5}, 0},
                  {"flip", "horizontal", {-6, 2}, {6, 2}, 0},
                  {"flip", "both", {-6, -2}, {6, 2}, 0},
+                 {"turn", "1", {-6, -6}, {6, 6}, 1e-4},
+                 {"zoom", "0.2", {5.1, 0.3}, {9.3, 4.5}, 0.5},
                  {"shift", "0.1", {3.9, -0.1}, {8.1, 4.1}, 0.1},
                  {"stretch", "0.5", {4, 1.33}, {9, 3}, 0.35},
                  {"rotate", "30", {4.2, -1.27}, {6.32, 4.73}, 0.2},
@@ -61,6 +63,44 @@ TEST(each_change_of_shape_moves_a_dot_over_its_stated_range) {
         }
         few_test_training_free(t);
     }
+}
+
+TEST(a_head_for_turns_is_told_how_each_image_was_turned) {
+    static const double places[4][2] = {{6, 2}, {-2, 6}, {-6, -2}, {2, -6}};
+    few_test_training *t = batch_of(true, "head", "turns");
+    const few_feeder *feeder = &t->trainer->feeder;
+    size_t seen[4] = {0};
+    for (size_t image = 0; image < COUNT; image++) {
+        const size_t label = (size_t)feeder->host.targets[image].label,
+                     turn = label / feeder->classes;
+        assert_int_equal(label % feeder->classes, t->labels[feeder->host.rows[image]]);
+        assert_float_equal(blob_of(t, image).x, places[turn][0], 1e-4);
+        assert_float_equal(blob_of(t, image).y, places[turn][1], 1e-4);
+        seen[turn]++;
+    }
+    for (size_t turn = 0; turn < 4; turn++) assert_true(seen[turn] > COUNT / 6);
+    few_test_training_free(t);
+}
+
+TEST(thickness_grows_a_dot_into_a_cross_or_fades_it) {
+    few_test_training *t = batch_of(true, "thickness", "1");
+    for (size_t image = 0; image < COUNT; image++) {
+        const double share = t->trainer->feeder.host.pictures[image].thickness;
+        assert_float_equal(blob_of(t, image).mass, 1 + (share > 0 ? 4 : 1) * share, 1e-5);
+    }
+    few_test_training_free(t);
+}
+
+TEST(a_negative_mirrors_the_tones_and_a_third_of_a_hue_turn_swaps_the_channels) {
+    few_test_training *t = batch_of(false, "invert", "1");
+    const double grey = 0.25 * (1 + t->trainer->feeder.host.targets[0].label);
+    assert_float_equal(blob_of(t, 0).mass / AREA, 1 - grey, 1e-6);
+    few_test_training_free(t);
+    few_picture picture = few_unchanged_picture();
+    few_picture_hue(&picture, 120);
+    for (size_t to = 0; to < 3; to++)
+        for (size_t from = 0; from < 3; from++)
+            assert_float_equal(picture.colours[to][from], to == (from + 1) % 3, 1e-6);
 }
 
 TEST(a_mixed_label_has_the_shares_of_its_image) {
@@ -120,6 +160,9 @@ TEST(beta_draws_have_the_right_mean_and_variance) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_change_of_shape_moves_a_dot_over_its_stated_range),
+        cmocka_unit_test(a_head_for_turns_is_told_how_each_image_was_turned),
+        cmocka_unit_test(thickness_grows_a_dot_into_a_cross_or_fades_it),
+        cmocka_unit_test(a_negative_mirrors_the_tones_and_a_third_of_a_hue_turn_swaps_the_channels),
         cmocka_unit_test(a_mixed_label_has_the_shares_of_its_image),
         cmocka_unit_test(cutout_blanks_at_most_its_box_and_tones_stay_in_range),
         cmocka_unit_test(beta_draws_have_the_right_mean_and_variance)};

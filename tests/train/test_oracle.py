@@ -211,6 +211,29 @@ def decay_groups(net, weights, head, bias, norm):
     return [{"params": [p], "weight_decay": decay(name, p)} for name, p in pairs(net)]
 
 
+class Muon(torch.optim.SGD):
+    """Runs the iteration on the singular values themselves, for the 4-D and hidden 2-D weights."""
+
+    def __init__(self, groups):
+        head = [group for group in groups if group["params"][0].dim() == 2][-1]
+        self.hidden = [g["params"][0] for g in groups if g["params"][0].dim() > 1 and g is not head]
+        rest = [g for g in groups if g["params"][0].dim() == 1 or g is head]
+        super().__init__(rest, momentum=0.9, nesterov=True)
+        self.moments = [torch.zeros_like(weights) for weights in self.hidden]
+
+    @torch.no_grad()
+    def step(self):
+        super().step()
+        for weights, moment in zip(self.hidden, self.moments, strict=True):
+            direction = weights.grad + 0.9 * moment.mul_(0.9).add_(weights.grad)
+            u, s, v = torch.linalg.svd(direction.flatten(1), full_matrices=False)
+            s = s / s.norm(4)
+            for _ in range(4):
+                s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+            move = (u * s @ v).view_as(weights) + 0.15 * weights
+            weights -= self.param_groups[0]["lr"] * 0.5 * move
+
+
 OPTIMISERS = [
     ("sgd", {"momentum": 0, "batch-size": 0}, torch.optim.SGD),
     ("sgd", {}, lambda groups: torch.optim.SGD(groups, momentum=0.9)),
@@ -218,6 +241,7 @@ OPTIMISERS = [
     ("adagrad", {}, torch.optim.Adagrad),
     ("adamw", {}, torch.optim.AdamW),
     ("adamw", {"decay": "coupled"}, torch.optim.Adam),
+    ("muon", {"nesterov": "true"}, Muon),
     ("kfac", {"kfac-every": 2, "kfac-invert-every": 2}, lambda g: torch.optim.SGD(g, momentum=0.9)),
 ]
 
@@ -258,6 +282,25 @@ def test_optimisers(trace, device, name, settings, make):
         norm = traced.net.numbered[2]
         running = torch.stack([norm.running_mean, norm.running_var])
         assert relative(traced.tensors[f"{after}.2.running"], running) < 1e-5
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_whitening_starts_and_steps_as_on_whitened_patches(trace, device):
+    settings = {"device": device, "momentum": 0, "lr": 0.5, "schedule": "constant", "stretch": 1}
+    plain, whitened = trace(settings), trace(settings | {"whiten": 0.02}, steps=6)
+    images = torch.cat([whitened.input(step) for step in range(6)]).detach()
+    patches = torch.nn.functional.unfold(images, 3, padding=1).transpose(1, 2).flatten(0, 1)
+    values, vectors = torch.linalg.eigh(patches.T @ patches / len(patches))
+    root = vectors * (values + 0.02) ** -0.5 @ vectors.T
+
+    def first_layer(traced, prefix):
+        return next(traced.read(prefix))[1].flatten(1)
+
+    start = first_layer(whitened, "0.before")
+    assert relative(start, first_layer(plain, "0.before") @ root) < 1e-4
+    whitened.backward(0)
+    gradient = whitened.net.numbered[1].weight.grad.flatten(1)
+    assert relative(first_layer(whitened, "1.before") - start, -0.5 * gradient @ root @ root) < 1e-3
 
 
 @pytest.mark.slow

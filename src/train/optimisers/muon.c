@@ -13,8 +13,8 @@ typedef struct {
 } config;
 
 static const few_option options[] = {
-    FEW_NUMBER("muon-step", config, step, "0.3", 0, 1e6, "The hidden layers' share of lr"),
-    FEW_NUMBER("muon-decay", config, decay, "0.1", 0, 1e6,
+    FEW_NUMBER("muon-step", config, step, "0.5", 0, 1e6, "The hidden layers' share of lr"),
+    FEW_NUMBER("muon-decay", config, decay, "0.15", 0, 1e6,
                "Their weight decay, for each unit of their step"),
     {0}};
 
