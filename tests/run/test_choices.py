@@ -1,0 +1,154 @@
+"""What train chooses for images without a recipe, and what it then says of its error."""
+
+import json
+import signal
+
+import numpy as np
+import pytest
+import yaml
+from run_support import model_of, report, rows_of, start_until
+
+SIDE = 12
+# Long enough for the pilots to learn these shapes, and short enough for a test.
+SHORT = ["--epochs", 6, "--no-report"]
+ELL = np.array([[1, 0, 0, 0], [1, 0, 0, 0], [1, 0, 0, 0], [1, 1, 1, 1]])
+TEE = np.array([[1, 1, 1, 1], [0, 1, 1, 0], [0, 1, 1, 0], [0, 1, 1, 0]])
+RING = np.array([[1, 1, 1, 1], [1, 0, 0, 1], [1, 0, 0, 1], [1, 1, 1, 1]])
+DOT = 1 - RING
+
+
+def draw(path, shapes, count=120, seed=0, colours=None):
+    """Noisy pictures of one shape for each class, in the colours that `colours(labels)` gives."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(count) % len(shapes)
+    masks = np.array([np.pad(np.kron(shapes[label], np.ones((2, 2))), 2) for label in labels])
+    tint = colours(labels, random) if colours else np.ones((count, 1))
+    pixels = 40 + 150 * masks[..., None] * tint[:, None, None]
+    np.savez(path, X=(pixels + random.uniform(0, 50, pixels.shape)).astype(np.uint8), y=labels)
+    return path
+
+
+def chosen(fewfit, data, *flags):
+    run = data.with_suffix("")
+    result = report(fewfit, "train", data, "-o", run, "--overwrite", *SHORT, *flags)
+    return yaml.safe_load((run / "recipe.yaml").read_text()), result
+
+
+@pytest.mark.parametrize(
+    ("shapes", "flip", "turn"),
+    [
+        ([RING, DOT], "both", 1),
+        ([TEE, TEE[::-1]], "horizontal", 0),
+        ([ELL, ELL[:, ::-1], ELL[::-1]], "none", 0),
+        (
+            [RING, DOT, TEE, TEE[::-1], np.eye(4) * 0, np.ones((4, 4)), TEE.T, TEE.T[:, ::-1]],
+            "none",
+            0,
+        ),
+    ],
+    ids=["round", "upright", "handed", "one pair of mirror images among many"],
+)
+def test_only_changes_that_keep_the_class_are_used(fewfit, tmp_path, shapes, flip, turn):
+    recipe, result = chosen(fewfit, draw(tmp_path / "x.npz", shapes), "--folds", 0)
+    assert (recipe["flip"], recipe["mirror"], recipe["turn"]) == (flip, flip, turn)
+    (reason,) = (choice for choice in result["choices"] if choice["what"] == "flip")
+    assert reason["chosen"] == flip and "pilot" in reason["why"]
+
+
+def test_hue_is_free_only_where_colour_says_nothing(fewfit, tmp_path):
+    by_class = draw(tmp_path / "a.npz", [RING] * 3, colours=lambda labels, _: np.eye(3)[labels])
+    assert chosen(fewfit, by_class, "--folds", 0)[0]["hue"] < 180
+
+    def at_random(labels, random):
+        return np.eye(3)[random.integers(0, 3, len(labels))]
+
+    by_chance = draw(tmp_path / "b.npz", [RING, DOT], colours=at_random)
+    assert chosen(fewfit, by_chance, "--folds", 0)[0]["hue"] == 180
+
+
+def test_flags_are_kept_and_the_rest_is_chosen(fewfit, tmp_path):
+    flags = ["--flip", "none", "--fc-reg", 0.02, "--optimiser", "adamw", "--folds", 0]
+    recipe, result = chosen(fewfit, draw(tmp_path / "x.npz", [RING, DOT]), *flags)
+    assert [
+        recipe[name] for name in ("flip", "mirror", "fc-reg", "optimiser", "epochs", "turn")
+    ] == ["none", "none", 0.02, "adamw", 6, 1]
+    assert not {"flip", "fc-reg"} & {choice["what"] for choice in result["choices"]}
+
+
+@pytest.fixture(scope="module")
+def ensemble(fewfit, tmp_path_factory):
+    data = draw(tmp_path_factory.mktemp("ensemble") / "x.npz", [TEE, TEE[::-1], RING])
+    return data, data.with_suffix(""), chosen(fewfit, data, "--head", "turns", "--threads", 1)[1]
+
+
+def test_the_folds_join_the_model_and_measure_it(fewfit, ensemble, tmp_path):
+    _, run, result = ensemble
+    assert result["networks"] == 6
+    assert result["majority_error"] == pytest.approx(2 / 3)
+    assert [point["n"] for point in result["learning_curve"]] == pytest.approx([24, 48, 96], abs=2)
+    assert result["learning_curve"][-1]["error"] == result["cv_error"] < 0.1
+    fresh = draw(tmp_path / "fresh.npz", [TEE, TEE[::-1], RING], seed=1)
+    assert report(fewfit, "eval", run, fresh)["error"] <= result["cv_interval"][1]
+
+
+def test_the_saved_recipe_and_any_thread_count_give_the_same_model(fewfit, ensemble, tmp_path):
+    data, run, _ = ensemble
+    fewfit("train", data, "--recipe", run / "recipe.yaml", "--threads", 3, "-o", tmp_path / "run")
+    assert model_of(tmp_path / "run") == model_of(run)
+
+
+def test_members_that_were_finished_survive_a_kill(build, fewfit, ensemble, tmp_path):
+    run, whole = tmp_path / "run", tmp_path / "whole"
+    words = ["train", ensemble[0], "--epochs", 25, "--no-report", "--threads", 1, "-o", run]
+    fewfit(*words[:-1], whole)
+    process = start_until(build, words, lambda: any((run / "folds").glob("*.json")))
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    assert "already finished" in fewfit(*words, "--resume").stderr
+    assert model_of(run) == model_of(whole)
+    again = json.loads(fewfit(*words, "--resume", "--json").stdout)
+    assert again["networks"] == 6 and again["choices"]
+
+
+@pytest.mark.parametrize("shape", [(SIDE, SIDE), (8, SIDE)])
+def test_a_mirror_image_gets_the_same_answer_from_one_network(fewfit, tmp_path, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, (20, *shape), np.uint8)
+    for name, images in (
+        ("x", pixels),
+        ("mirrored", pixels[:, :, ::-1]),
+        ("flipped", pixels[:, ::-1]),
+    ):
+        np.savez(tmp_path / name, X=images, y=np.arange(20) % 2)
+    chosen(fewfit, tmp_path / "x.npz", "--flip", "horizontal", "--head", "turns", "--folds", 0)
+
+    def answers(name):
+        rows = rows_of(fewfit("predict", tmp_path / "x", tmp_path / f"{name}.npz").stdout)
+        return [float(row["p_0"]) for row in rows]
+
+    assert answers("mirrored") == pytest.approx(answers("x"), abs=1e-5)
+    assert answers("flipped") != pytest.approx(answers("x"), abs=1e-3)
+
+
+def test_on_shuffled_labels_the_estimate_is_at_chance(fewfit, tmp_path):
+    data = draw(tmp_path / "x.npz", [RING, RING], count=200)
+    result = chosen(fewfit, data)[1]
+    assert result["cv_interval"][0] < 0.5 < result["cv_interval"][1]
+    assert result["cv_error"] > 0.42 and not result["more_labels"]["help"]
+
+
+def test_quick_is_a_tenth_of_the_work(fewfit, tmp_path):
+    data = draw(tmp_path / "x.npz", [RING, DOT], count=150)
+
+    def work(effort):
+        flags = ["--effort", effort, "--steps", 1, "--batch-size", 8, "--no-report"]
+        flags += ["--network", "[conv: {channels: 8}, norm, relu]", "--fc-reg", 0]
+        return report(fewfit, "train", data, *flags, "-o", tmp_path / effort)["total_steps"]
+
+    assert 10 * work("quick") <= work("normal")
+
+
+@pytest.mark.parametrize("shape", [(4, 1, 9), (6, 3, 3, 5), (3, 70, 130, 3)])
+def test_odd_sizes_and_very_few_images_still_give_a_model(fewfit, tmp_path, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    np.savez(tmp_path / "x", X=pixels, y=np.arange(shape[0]) % 2)
+    assert chosen(fewfit, tmp_path / "x.npz", "--effort", "quick")[1]["finished"]
