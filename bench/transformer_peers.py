@@ -96,7 +96,9 @@ def text_features(network: Network, tokeniser: Any, texts: list[str]) -> Array:
 def main() -> None:
     peer, threads = sys.argv[1], int(sys.argv[2])
     folder, onnx_file, data = map(Path, sys.argv[3:])
-    network = torch_network(folder, threads) if peer == "torch" else onnx_network(onnx_file, threads)
+    network = (
+        torch_network(folder, threads) if peer == "torch" else onnx_network(onnx_file, threads)
+    )
     if data.is_dir():
         with ThreadPoolExecutor(threads) as pool:
             images = np.stack(list(pool.map(read_image, sorted(data.rglob("*.jpg")))))

@@ -55,16 +55,38 @@ static void end_word(reader *r) {
     r->length = r->settled = 0;
 }
 
-static bool is_ideograph(int32_t c) {
-    static const int32_t ranges[][2] = {{0x3400, 0x4dbf},   {0x4e00, 0x9fff},   {0xf900, 0xfaff},
-                                        {0x20000, 0x2a6df}, {0x2a700, 0x2b81f}, {0x2b920, 0x2ceaf},
-                                        {0x2f800, 0x2fa1f}};
-    for (size_t i = 0; i < FEW_COUNT(ranges) && c >= ranges[i][0]; i++)
+static bool is_among(int32_t c, const int32_t (*ranges)[2], size_t count) {
+    for (size_t i = 0; i < count && c >= ranges[i][0]; i++)
         if (c <= ranges[i][1]) return true;
     return false;
 }
 
-static utf8proc_category_t category_of(int32_t c) { return utf8proc_category(c); }
+static bool is_ideograph(int32_t c) {
+    static const int32_t ranges[][2] = {{0x3400, 0x4dbf},   {0x4e00, 0x9fff},   {0xf900, 0xfaff},
+                                        {0x20000, 0x2a6df}, {0x2a700, 0x2b81f}, {0x2b920, 0x2ceaf},
+                                        {0x2f800, 0x2fa1f}};
+    return is_among(c, ranges, FEW_COUNT(ranges));
+}
+
+// Hugging Face's tokeniser has the categories of an old Unicode. It takes the marks, punctuation
+// and format characters in these ranges, which came later, for letters, and three others have
+// changed.
+static utf8proc_category_t category_of(int32_t c) {
+    static const int32_t later[][2] = {
+        {0x61d, 0x61d},     {0x7fd, 0x7fd},     {0x890, 0x8e2},     {0x9fd, 0x9fe},
+        {0xa76, 0xa76},     {0xafa, 0xaff},     {0xb55, 0xb55},     {0xc04, 0xc3c},
+        {0xc77, 0xc77},     {0xc84, 0xc84},     {0xd00, 0xd00},     {0xd3b, 0xd3c},
+        {0xd81, 0xd81},     {0xeba, 0xeba},     {0xece, 0xece},     {0x180f, 0x1886},
+        {0x1abf, 0x1ace},   {0x1b7d, 0x1b7e},   {0x1df6, 0x1dfb},   {0x2e43, 0x2e5d},
+        {0xa82c, 0xa82c},   {0xa8c5, 0xa8c5},   {0xa8ff, 0xa8ff},   {0xa9bd, 0xa9bd},
+        {0x10d24, 0x10f89}, {0x11070, 0x11074}, {0x110c2, 0x110cd}, {0x111cf, 0x111cf},
+        {0x1123e, 0x11241}, {0x1133b, 0x1133b}, {0x11438, 0x1145e}, {0x11660, 0x1166c},
+        {0x116b9, 0x116b9}, {0x1182f, 0x11fff}, {0x12ff1, 0x13455}, {0x16e97, 0x16f4f},
+        {0x16fe2, 0x16fe4}, {0x1cf00, 0x1cf46}, {0x1e000, 0x1e4ef}, {0x1e944, 0x1e95f}};
+    if (c == 0x166d || c == 0x111c9) return UTF8PROC_CATEGORY_PO;
+    if (c == 0x1734) return UTF8PROC_CATEGORY_MN;
+    return is_among(c, later, FEW_COUNT(later)) ? UTF8PROC_CATEGORY_LO : utf8proc_category(c);
+}
 
 static int mark_order(int32_t c) { return utf8proc_get_property(c)->combining_class; }
 
