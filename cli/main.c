@@ -57,6 +57,7 @@ static few_status run(char **arguments, few_settings *settings, const few_call *
         if (call->write(call->callbacks->user, version, sizeof version - 1)) return FEW_OK;
         return fail(err, FEW_ERR_IO, "the version", "could not be written");
     }
+    if (strcmp(command, "manual") == 0) return few_command_manual(arguments[1], call, err);
     if (strcmp(command, "help") == 0 || is_one_of(command, "--help", "-h"))
         return few_command_help(arguments[1], call, err);
     if (command[0] == '-') return fail(err, FEW_ERR_ARG, command, "must come after a command");

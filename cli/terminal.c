@@ -8,8 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 30 };
-static const double seconds_between_draws = 0.1, seconds_before_bar = 0.3;
+static const double seconds_between_draws = 0.1;
 
 static volatile sig_atomic_t stop_signal, stop_time;
 
@@ -50,45 +49,21 @@ static void clear_bar(few_terminal *t) {
     t->bar_is_drawn = false;
 }
 
-static void format_bar(const few_terminal *t, uint64_t done, uint64_t total, char *line,
-                       size_t size) {
-    const double share = done < total ? (double)done / (double)total : 1;
-    char bar[BAR_WIDTH + 1] = "", left[48] = "";
-    for (int i = 0; i < BAR_WIDTH; i++) bar[i] = i < (int)(share * BAR_WIDTH) ? '#' : '.';
-    if (done > t->first_done && done < total) {
-        const double pace = (now() - t->task_started) / (double)(done - t->first_done);
-        const long long seconds = (long long)(pace * (double)(total - done)) + 1;
-        if (seconds < 3600)
-            snprintf(left, sizeof left, "%lld:%02lld left", seconds / 60, seconds % 60);
-        else
-            snprintf(left, sizeof left, "%lld h %02lld min left", seconds / 3600,
-                     seconds / 60 % 60);
-    }
-    snprintf(line, size, "%s [%s] %3d%%  %s", t->task, bar, (int)(100 * share), left);
-}
-
 static void show_progress(void *user, const char *task, uint64_t done, uint64_t total) {
     few_terminal *t = user;
-    const double time = now();
-    if (strncmp(t->task, task, sizeof t->task - 1) != 0 || done < t->last_done) {
-        clear_bar(t);
-        few_printable(task, t->task, sizeof t->task);
-        t->task_started = time;
-        t->first_done = done;
-    }
-    t->last_done = done;
-    if (time - t->task_started < seconds_before_bar || time - t->last_drawn < seconds_between_draws)
-        return;
+    few_bar_update(&t->bar, task, done, total);
+    if (now() - t->last_drawn < seconds_between_draws) return;
+    t->last_drawn = now();
     char line[192];
-    if (total)
-        format_bar(t, done, total, line, sizeof line);
-    else
-        snprintf(line, sizeof line, "%s: %llu", t->task, (unsigned long long)done);
+    few_bar_format(&t->bar, line, sizeof line);
+    if (!*line) {
+        clear_bar(t);
+        return;
+    }
     struct winsize window = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     fprintf(stderr, "\r%.*s\033[K", window.ws_col ? window.ws_col - 1 : 79, line);
     t->bar_is_drawn = true;
-    t->last_drawn = time;
 }
 
 void few_terminal_say(few_terminal *t, const char *prefix, const char *message) {

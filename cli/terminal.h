@@ -5,9 +5,8 @@
 /// Starts as {0}.
 typedef struct {
     bool has_bar, bar_is_drawn;
-    char task[64];
-    uint64_t first_done, last_done;
-    double task_started, last_drawn;
+    few_bar bar;
+    double last_drawn;
 } few_terminal;
 
 /// Also makes Ctrl-C and SIGTERM ask the library to stop.

@@ -1,7 +1,8 @@
 // Help, written from the tables of commands and options.
+#include "run/help.h"
+
 #include <string.h>
 
-#include "run/commands.h"
 #include "train/methods.h"
 
 enum { LINE_WIDTH = 100, HELP_COLUMN = 30 };
@@ -25,22 +26,44 @@ static void write_entry(few_buffer *out, const char *head, const char *text) {
     few_buffer_append(out, "\n", 1);
 }
 
-static void write_option(few_buffer *out, const few_option *option) {
+few_option_help few_option_explain(const few_option *option) {
     static const char *const placeholders[] = {
         [FEW_OPTION_FLAG] = "", [FEW_OPTION_SIZE] = "N", [FEW_OPTION_NUMBER] = "X"};
     const bool is_switch = option->type == FEW_OPTION_FLAG;
     const bool shows_initial = option->initial && *option->initial &&
                                !strchr(option->initial, '\n') &&
                                !(is_switch && strcmp(option->initial, "false") == 0);
-    char head[256], text[1024];
-    few_format(head, sizeof head, "%s--%s%s%s", strcmp(option->name, "output") == 0 ? "-o, " : "",
-               option->name, is_switch ? "" : " ",
-               option->type < FEW_COUNT(placeholders) ? placeholders[option->type]
-                                                      : option->choices);
-    few_format(text, sizeof text, shows_initial ? "%s [%s]" : "%s", option->help, option->initial);
+    few_option_help help = {option->type < FEW_COUNT(placeholders) ? placeholders[option->type]
+                                                                   : option->choices};
+    few_format(help.usage, sizeof help.usage, "%s--%s%s%s",
+               strcmp(option->name, "output") == 0 ? "-o, " : "", option->name,
+               is_switch ? "" : " ", help.value);
+    few_format(help.text, sizeof help.text, shows_initial ? "%s [%s]" : "%s", option->help,
+               option->initial);
     if (option->usual)
-        few_format(text, sizeof text, "%s [0; %s without a value]", option->help, option->usual);
-    write_entry(out, head, text);
+        few_format(help.text, sizeof help.text, "%s [0; %s without a value]", option->help,
+                   option->usual);
+    return help;
+}
+
+void few_each_option(const few_command_type *command, few_option_writer *write, few_buffer *out) {
+    few_option_table table = {0};
+    few_command_options(command, &table);
+    const char *shown = "";
+    for (size_t g = 0; g < table.count; g++)
+        for (const few_option *option = table.groups[g].options; option->name; option++) {
+            // Parts may share a setting: its first row stands for all.
+            if (few_option_table_find(&table, option->name) != option) continue;
+            const char *title = table.groups[g].title;
+            write(out, strcmp(title, shown) != 0 ? title : NULL, option);
+            shown = title;
+        }
+}
+
+static void write_option(few_buffer *out, const char *title, const few_option *option) {
+    if (title) few_buffer_format(out, "\n%s\n", title);
+    const few_option_help help = few_option_explain(option);
+    write_entry(out, help.usage, help.text);
 }
 
 static void write_names(few_buffer *out, const char *head, const char *(*name_at)(size_t)) {
@@ -55,26 +78,16 @@ static void write_names(few_buffer *out, const char *head, const char *(*name_at
 static void write_command(few_buffer *out, const few_command_type *command) {
     few_buffer_format(out, "Usage: fewfit %s %s [options]\n%s.\n", command->name, command->operands,
                       command->summary);
-    few_option_table table = {0};
-    few_command_options(command, &table);
-    for (size_t g = 0; g < table.count; g++) {
-        if (!g || strcmp(table.groups[g].title, table.groups[g - 1].title) != 0)
-            few_buffer_format(out, "\n%s\n", table.groups[g].title);
-        // Parts may share a setting: its first row stands for all.
-        for (const few_option *option = table.groups[g].options; option->name; option++)
-            if (few_option_table_find(&table, option->name) == option) write_option(out, option);
-    }
+    few_each_option(command, write_option, out);
     if (!command->trains) return;
     few_buffer_format(out, "\nBuilt in\n");
     write_names(out, "Recipes", few_recipe_name);
     write_names(out, "Methods", few_method_name);
-    few_buffer_format(out,
-                      "\nA value in brackets applies where neither a flag nor the recipe gives one."
-                      "\n--no-NAME turns a switch off.\n");
+    few_buffer_format(out, "\n" FEW_VALUES_HELP "\n");
 }
 
 static void write_overview(few_buffer *out) {
-    few_buffer_format(out, "fewfit trains a classifier from a few hundred labelled examples.\n\n"
+    few_buffer_format(out, "fewfit: " FEW_PURPOSE ".\n\n"
                            "Usage: fewfit COMMAND ... [options]\n\n");
     for (const few_command_type *command = few_commands; command->name; command++) {
         char head[64];
@@ -82,10 +95,9 @@ static void write_overview(few_buffer *out) {
         write_entry(out, head, command->summary);
     }
     few_buffer_format(out,
-                      "\nDATA is a folder of images, a table, a text file, arrays or an archive."
-                      "\nRUN is a run's folder, or a model file."
-                      "\nSTUDY is theory, synthetic, linear, lecture, table1 or table2."
-                      "\n'fewfit COMMAND --help' lists a command's options.\n");
+                      "\n" FEW_OPERANDS_HELP "\n'fewfit COMMAND --help' lists a command's options."
+                      "\n'fewfit manual man|bash|zsh|json' prints them all, as a manual page or "
+                      "for completion.\n");
 }
 
 few_status few_command_help(const char *command, const few_call *call, few_error *err) {

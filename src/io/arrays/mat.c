@@ -27,7 +27,9 @@ typedef struct {
 // Linking libmatio would load HDF5, curl and 30 more libraries at the start of every command.
 static few_status load_matio(contents *mat, const char *path, few_error *err) {
     void *library = dlopen(FEW_MATIO_LIBRARY, RTLD_LAZY);
-    if (!library) return few_fail(err, FEW_ERR_IO, "%s: needs libmatio (%s)", path, dlerror());
+    if (!library)
+        return few_fail(err, FEW_ERR_IO, "%s: MATLAB files need the system's libmatio (%s)", path,
+                        dlerror());
     mat->set_log = dlsym(library, "Mat_LogInitFunc");
     mat->open = dlsym(library, "Mat_Open");
     mat->read = dlsym(library, "Mat_VarRead");

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "data/unicode.h"
+#include "io/tables/frame.h"
 
 const few_option few_column_options[] = {
     FEW_TEXT("label", few_column_settings, label, NULL, "COLUMN",
@@ -50,6 +51,7 @@ static few_status expect(few_csv *csv, few_csv_hints *hints, const char *name, f
 
 few_status few_columns_open(few_csv *csv, const char *path, const few_column_settings *settings,
                             const json_t *schema, few_error *err) {
+    if (settings->in_memory) return few_frame_open(csv, settings, err);
     few_csv_hints hints = {.encoding = settings->encoding,
                            .header = (few_header)settings->header,
                            .one_column = settings->one_column};

@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "base/options.h"
+#include "data/source.h"
 #include "io/tables/csv.h"
 
 /// Each text is as the user gave it, or NULL.
@@ -10,9 +11,10 @@ typedef struct {
     const char *label, *id, *group, *text;
     const char *ignore, *categorical, *numeric; ///< Lists, with commas.
     const char *encoding;
-    int header;      ///< A few_header.
-    int decimal;     ///< A few_decimal.
-    bool one_column; ///< No setting: the reader's own knowledge, as in few_csv_hints.
+    int header;                   ///< A few_header.
+    int decimal;                  ///< A few_decimal.
+    bool one_column;              ///< No setting: the reader's own knowledge, as in few_csv_hints.
+    const few_request *in_memory; ///< No setting: see few_frame_adopt().
 } few_column_settings;
 extern const few_option few_column_options[];
 

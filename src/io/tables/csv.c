@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "io/tables/frame.h"
 
 enum { NEVER = 0xFF }; // No UTF-8 text holds this byte.
 
@@ -158,6 +159,7 @@ static few_status next_row(few_csv *csv, few_record *out, few_error *err) {
 }
 
 few_status few_csv_next(few_csv *csv, few_record *out, few_error *err) {
+    if (csv->frame) return few_frame_next(csv, out, err);
     const few_place start = csv->lines.at;
     csv->lines.pin = start.offset;
     FEW_TRY(next_row(csv, out, err));

@@ -22,8 +22,9 @@ typedef struct {
     /// Without surrounding blanks, and valid until the next call. NULL at the end of the file.
     const char **cells;
     size_t count;
-    size_t line; ///< 1-based, where the record starts.
-    bool quoted; ///< It starts with a quote.
+    size_t line;           ///< 1-based, where the record starts.
+    bool quoted;           ///< It starts with a quote.
+    const double *numbers; ///< For the cells that are NULL: see few_frame_keep_numbers().
 } few_record;
 
 /// Starts as {0}.
@@ -41,6 +42,7 @@ typedef struct {
     few_record *sample;    ///< The first records below the header, each with `width` cells.
     size_t sample_count;
 
+    struct few_frame *frame; ///< If not NULL, the records come from memory, and lines are rows.
     few_arena arena, sample_arena;
     few_lines lines;
     struct csv_parser parser;
@@ -59,12 +61,16 @@ few_status few_csv_next(few_csv *csv, few_record *out, few_error *err);
 /// Fails, naming the file and the line, if the record is ragged.
 few_status few_csv_check(const few_csv *csv, const few_record *record, few_error *err);
 void few_csv_close(few_csv *csv);
+/// What a message calls a record's `line`.
+static inline const char *few_csv_unit(const few_csv *csv) { return csv->frame ? "row" : "line"; }
 
-// ---- For layout.c
+// ---- For layout.c and frame.c
 
 /// Gives the next record that has any content, split at csv->separator.
 few_status few_csv_split(few_csv *csv, few_record *out, few_error *err);
 /// Drops empty cells beyond the width.
 void few_record_trim(few_record *record, size_t width);
+/// Sets `decimal` and `decimals` from the sample.
+few_status few_csv_find_decimals(few_csv *csv, few_error *err);
 /// Fills the first members of `csv`, and moves to the first row of data.
 few_status few_csv_find_layout(few_csv *csv, const few_csv_hints *hints, few_error *err);

@@ -161,7 +161,7 @@ static few_status find_unlabelled_form(few_file_source *source, const evidence *
 few_status few_find_form(few_file_source *source, few_error *err) {
     const few_request *request = source->request;
     evidence e = {0};
-    FEW_TRY(weigh(source, &e, err));
+    if (!request->samples) FEW_TRY(weigh(source, &e, err));
     if (2 * e.json > e.lines)
         return few_fail(err, FEW_ERR_DATA,
                         "%s: is JSON, which fewfit does not read; save it as CSV", request->path);
@@ -174,7 +174,8 @@ few_status few_find_form(few_file_source *source, few_error *err) {
         json_object_clear(source->schema);
         return open_table(source, false, err);
     }
-    if (few_schema_is(request->schema, "table")) return open_table(source, false, err);
+    if (request->samples || few_schema_is(request->schema, "table"))
+        return open_table(source, false, err);
     if (2 * e.fasttext > e.lines) return open_lines(source, FEW_FORM_FASTTEXT, err);
     if (libsvm && !text_model) return open_lines(source, FEW_FORM_LIBSVM, err);
     if (request->purpose != FEW_FOR_PREDICTION) return find_labelled_form(source, &e, err);

@@ -333,13 +333,10 @@ static few_decimal winner(const size_t votes[3]) {
                                                                : FEW_DECIMAL_COMMA;
 }
 
-static few_status keep_sample(few_csv *csv, const sample *s, size_t first, few_error *err) {
-    FEW_NEW(&csv->arena, csv->sample, s->count, err);
-    FEW_NEW(&csv->arena, csv->decimals, s->width, err);
-    for (size_t i = first; i < s->count; i++)
-        if (s->records[i].count == s->width) csv->sample[csv->sample_count++] = s->records[i];
+few_status few_csv_find_decimals(few_csv *csv, few_error *err) {
+    FEW_NEW(&csv->arena, csv->decimals, csv->width, err);
     size_t columns[3] = {0};
-    for (size_t c = 0; c < s->width; c++) {
+    for (size_t c = 0; c < csv->width; c++) {
         size_t votes[3] = {0};
         for (size_t r = 0; r < csv->sample_count; r++)
             votes[few_cell_decimal(csv->sample[r].cells[c])]++;
@@ -348,8 +345,15 @@ static few_status keep_sample(few_csv *csv, const sample *s, size_t first, few_e
     }
     // A spreadsheet that writes semicolons and decimal commas leaves pasted points as they are.
     csv->decimal =
-        s->separator == ';' && columns[FEW_DECIMAL_COMMA] ? FEW_DECIMAL_COMMA : winner(columns);
+        csv->separator == ';' && columns[FEW_DECIMAL_COMMA] ? FEW_DECIMAL_COMMA : winner(columns);
     return FEW_OK;
+}
+
+static few_status keep_sample(few_csv *csv, const sample *s, size_t first, few_error *err) {
+    FEW_NEW(&csv->arena, csv->sample, s->count, err);
+    for (size_t i = first; i < s->count; i++)
+        if (s->records[i].count == s->width) csv->sample[csv->sample_count++] = s->records[i];
+    return few_csv_find_decimals(csv, err);
 }
 
 // Skipping a row that holds numbers would lose a sample, or the header that names one column less.

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "io/tables/frame.h"
 #include "io/tables/profile.h"
 
 typedef struct {
@@ -52,6 +53,11 @@ static few_status apply_settings(plan *p, few_error *err) {
     if (s->label != FEW_ABSENT && s->label == s->text)
         return few_fail(err, FEW_ERR_ARG, "--label and --text name the same column");
     FEW_TRY(few_columns_mark(p->csv, "ignore", s->given.ignore, p->taken, err));
+    for (size_t c = 0; c < p->csv->width; c++) {
+        if (p->contents[c] > FEW_HOLDS_DIRTY_NUMBERS || !few_frame_has_codes(p->csv, c)) continue;
+        p->contents[c] = FEW_HOLDS_CATEGORIES;
+        p->forced[c] = p->profiles[c].numbers > 0;
+    }
     FEW_TRY(force(p, "numeric", s->given.numeric, FEW_HOLDS_NUMBERS, err));
     return force(p, "categorical", s->given.categorical, FEW_HOLDS_CATEGORIES, err);
 }
@@ -207,9 +213,8 @@ static few_status list_features(const plan *p, few_error *err) {
         const bool categorical = p->contents[c] == FEW_HOLDS_CATEGORIES;
         if (categorical && !p->forced[c] && 2 * profile->numbers > profile->filled)
             FEW_TRY(few_dataset_add_finding(
-                s->pending, err,
-                "column '%s' is read as categories, because line %zu holds '%.60s'",
-                p->csv->names[c], profile->odd_line, profile->odd));
+                s->pending, err, "column '%s' is read as categories, because %s %zu holds '%.60s'",
+                p->csv->names[c], few_csv_unit(p->csv), profile->odd_line, profile->odd));
         json_t *feature = json_pack("[sbi]", p->csv->names[c], categorical, style_of(profile));
         FEW_TRY(few_json_append(features, feature, err));
     }

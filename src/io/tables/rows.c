@@ -4,6 +4,7 @@
 
 #include "data/names.h"
 #include "data/unicode.h"
+#include "io/tables/frame.h"
 #include "io/tables/roles.h"
 
 static json_int_t schema_number(const few_file_source *source, const char *key) {
@@ -160,7 +161,7 @@ static few_status match_table(few_file_source *source, few_error *err) {
                     source->request->path, source->settings.label ? source->settings.label : "");
 }
 
-few_status few_table_start(few_file_source *source, few_error *err) {
+static few_status match_columns(few_file_source *source, few_error *err) {
     few_csv *csv = &source->csv;
     const char *path = source->request->path;
     if (!csv->width) return few_fail(err, FEW_ERR_DATA, "%s: no samples: the file is blank", path);
@@ -176,6 +177,17 @@ few_status few_table_start(few_file_source *source, few_error *err) {
     few_csv_close(csv);
     FEW_TRY(few_columns_open(csv, path, &source->settings, NULL, err));
     return source->text == FEW_ABSENT ? find_features(source, err) : FEW_OK;
+}
+
+few_status few_table_start(few_file_source *source, few_error *err) {
+    FEW_TRY(match_columns(source, err));
+    for (size_t f = 0; source->csv.frame && f < source->feature_count; f++) {
+        const size_t c = source->positions[f];
+        if (!source->features[f].categorical && source->styles[f] == FEW_PLAIN && c != source->id &&
+            c != source->label && c != source->group)
+            few_frame_keep_numbers(&source->csv, c);
+    }
+    return FEW_OK;
 }
 
 static few_status read_category(few_file_source *source, size_t feature, const char *cell,
@@ -219,6 +231,10 @@ static few_status read_features(few_file_source *source, const few_record *recor
                                 few_sample *sample, float *values, few_error *err) {
     for (size_t f = 0; f < source->feature_count && !sample->fault; f++) {
         const char *cell = record->cells[source->positions[f]];
+        if (!cell) {
+            values[f] = (float)record->numbers[source->positions[f]];
+            continue;
+        }
         if (source->features[f].categorical) {
             FEW_TRY(read_category(source, f, cell, &values[f], err));
             continue;

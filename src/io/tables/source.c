@@ -6,6 +6,7 @@
 
 #include "io/paraphrase/paraphrase.h"
 #include "io/reader.h"
+#include "io/tables/frame.h"
 
 bool few_schema_is(const json_t *schema, const char *reader) {
     const char *name = json_string_value(json_object_get(schema, "reader"));
@@ -18,7 +19,8 @@ const char *few_line_fault(few_file_source *source, size_t line, const char *for
     va_start(args, format);
     few_vformat(words, sizeof words, format, args);
     va_end(args);
-    few_set_message(&source->fault, "%s: line %zu%s", source->request->path, line, words);
+    few_set_message(&source->fault, "%s: %s %zu%s", source->request->path,
+                    few_csv_unit(&source->csv), line, words);
     return source->fault.message;
 }
 
@@ -164,6 +166,8 @@ static few_status prepare_schema(few_file_source *source, few_error *err) {
     FEW_TRY(few_column_settings_read(request->settings, NULL, &source->given, err));
     FEW_TRY(few_column_settings_read(request->settings, ours ? request->schema : NULL,
                                      &source->settings, err));
+    few_frame_adopt(request, &source->given);
+    few_frame_adopt(request, &source->settings);
     source->own_schema = !ours;
     source->schema = ours ? json_deep_copy(request->schema) : json_pack("{ss}", "reader", "text");
     return source->schema ? FEW_OK : few_no_memory(err);
