@@ -37,14 +37,16 @@ static few_status list_classes(few_fitting *f, const few_dataset *dataset, few_r
                                few_error *err) {
     if (!rows.count)
         return few_fail(err, FEW_ERR_DATA, "there are no labelled samples to train on");
-    FEW_NEW(&f->arena, f->class_of, dataset->class_count, err);
-    json_t *names = f->model->classes = json_array();
-    for (size_t i = 0; i < rows.count; i++) f->class_of[dataset->labels[rows.index[i]]] = 1;
-    for (size_t c = 0; c < dataset->class_count; c++) {
-        if (!f->class_of[c]) continue;
-        f->class_of[c] = (int32_t)json_array_size(names);
-        FEW_TRY(few_json_append(names, few_json_text(dataset->classes[c]), err));
+    FEW_TRY(few_number_classes(dataset, rows, &f->arena, &f->class_of, err));
+    const char **present = NULL;
+    FEW_NEW(&f->arena, present, dataset->class_count, err);
+    for (size_t i = 0; i < rows.count; i++) {
+        const int32_t label = dataset->labels[rows.index[i]];
+        present[f->class_of[label]] = dataset->classes[label];
     }
+    json_t *names = f->model->classes = json_array();
+    for (size_t c = 0; c < dataset->class_count && present[c]; c++)
+        FEW_TRY(few_json_append(names, few_json_text(present[c]), err));
     if (json_array_size(names) < 2)
         return few_fail(err, FEW_ERR_DATA,
                         "there is only one class, '%s', among the samples to train on; a "
