@@ -8,6 +8,7 @@
 
 #include "data/class_weights.h"
 #include "data/split.h"
+#include "fit/pretrained.h"
 #include "fit/recipe.h"
 
 struct few_fitting {
@@ -92,8 +93,9 @@ static few_status prepare(few_fitting *f, const few_dataset *dataset, few_rows r
     if (held.count)
         FEW_TRY(encode(f, dataset, held, false, &f->held_out, &f->data.held_out_labels, err));
 
-    FEW_TRY(few_net_new(settings, few_encoder_form(model->encoder), few_model_class_count(model),
-                        plan.seed, &model->nets[0], err));
+    const few_net_start start = {
+        model->encoder, dataset, kept, f->data.labels, few_model_class_count(model), plan.seed};
+    FEW_TRY(few_start_net(&start, settings, &model->nets[0], err));
     model->net_count = 1;
     FEW_TRY(few_model_read_mirrors(model, settings, err));
     FEW_TRY(few_device_open(settings, &f->device, err));
