@@ -36,6 +36,12 @@ void few_reference_similarities(FEW_UNUSED few_device *device, size_t rows, size
         }
 }
 
+void few_reference_precise_product(few_device *device, size_t rows, size_t outputs, size_t count,
+                                   const float *x, const float *weights, float *y) {
+    few_reference_gemm(device,
+                       &(few_product){rows, outputs, count, x, weights, y, .b_transposed = true});
+}
+
 void few_reference_forest_scores(FEW_UNUSED few_device *device, const void *trees, size_t rows,
                                  const float *x, size_t stride, float *y) {
     const few_trees *f = trees;

@@ -10,7 +10,7 @@ static const few_option options[] = {
     {0}};
 
 typedef struct {
-    float *scaled, *squares, *stored_squares, *similarities, *scores;
+    float *scaled, *squares, *stored_squares, *similarities, *transposed, *scores;
 } buffers;
 
 static few_status shape(few_layer *layer, few_error *err) {
@@ -32,6 +32,7 @@ static few_status plan(const few_layer *layer, few_pass_context *context, void *
     FEW_DEVICE_NEW(&context->pool, b->squares, context->batch, err);
     FEW_DEVICE_NEW(&context->pool, b->stored_squares, c->rows, err);
     FEW_DEVICE_NEW(&context->pool, b->similarities, context->batch * c->rows, err);
+    FEW_DEVICE_NEW(&context->pool, b->transposed, c->sizes.outputs * c->rows, err);
     *state = b;
     return FEW_OK;
 }
@@ -41,6 +42,9 @@ static void prepare(const few_layer *layer, const few_pass *pass) {
     const buffers *b = pass->state;
     FEW_RUN(pass, row_squares, c->rows, c->sizes.inputs, few_value_of(layer, pass, FEW_RUNNING),
             b->stored_squares);
+    for (size_t k = 0; k < c->sizes.outputs; k++)
+        FEW_RUN(pass, copy_columns, c->rows, 1, few_value_of(layer, pass, FEW_WEIGHTS) + k,
+                c->sizes.outputs, b->transposed + k * c->rows, 1);
 }
 
 static void forward(const few_layer *layer, const few_pass *pass) {
@@ -58,9 +62,8 @@ static void forward(const few_layer *layer, const few_pass *pass) {
                            .b_transposed = true});
     FEW_RUN(pass, similarities, batch, c->rows, b->squares, b->stored_squares, 1,
             (float)c->softness, b->similarities, b->similarities);
-    FEW_RUN(pass, gemm,
-            &(few_product){batch, c->sizes.outputs, c->rows, b->similarities,
-                           few_value_of(layer, pass, FEW_WEIGHTS), b->scores});
+    FEW_RUN(pass, precise_product, batch, c->sizes.outputs, c->rows, b->similarities, b->transposed,
+            b->scores);
     few_fixed_append(layer, pass, b->scores);
 }
 

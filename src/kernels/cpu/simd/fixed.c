@@ -64,6 +64,52 @@ void SIMD(similarities)(few_device *device, size_t rows, size_t columns, const f
     SIMD(run)(device->crew, job.tasks, similarity_task, &job);
 }
 
+typedef float half_vec __attribute__((vector_size(sizeof(vec) / 2), aligned(4), may_alias));
+typedef double double_vec __attribute__((vector_size(sizeof(vec))));
+enum { DOUBLES = LANES / 2, PRECISE_ROWS = 4 };
+
+typedef struct {
+    size_t rows, outputs, count, tasks;
+    const float *x, *weights;
+    float *y;
+} precise_job;
+
+FEW_INLINE double_vec widened(const float *p) {
+    return __builtin_convertvector(*(const half_vec *)p, double_vec);
+}
+
+// Past the last row, it repeats that one.
+FEW_INLINE void add_precisely(const precise_job *job, size_t first, size_t output) {
+    const size_t count = job->count, whole = count / DOUBLES * DOUBLES;
+    const float *w = job->weights + output * count, *x[PRECISE_ROWS];
+    double_vec sums[PRECISE_ROWS] = {0};
+    for (size_t r = 0; r < PRECISE_ROWS; r++)
+        x[r] = job->x + few_min(first + r, job->rows - 1) * count;
+    for (size_t j = 0; j < whole; j += DOUBLES)
+        FEW_UNROLL for (size_t r = 0; r < PRECISE_ROWS; r++) sums[r] +=
+            widened(x[r] + j) * widened(w + j);
+    for (size_t r = 0; r < few_min(job->rows - first, PRECISE_ROWS); r++) {
+        double sum = 0;
+        for (int lane = 0; lane < DOUBLES; lane++) sum += sums[r][lane];
+        for (size_t j = whole; j < count; j++) sum += (double)x[r][j] * w[j];
+        job->y[(first + r) * job->outputs + output] = (float)sum;
+    }
+}
+
+static void precise_task(void *context, size_t index, __attribute__((unused)) int thread) {
+    const precise_job job = *(const precise_job *)context;
+    const span blocks = part_of(few_ceil_div(job.rows, PRECISE_ROWS), job.tasks, index);
+    for (size_t block = blocks.first; block < blocks.end; block++)
+        for (size_t c = 0; c < job.outputs; c++) add_precisely(&job, block * PRECISE_ROWS, c);
+}
+
+void SIMD(precise_product)(few_device *device, size_t rows, size_t outputs, size_t count,
+                           const float *x, const float *weights, float *y) {
+    const size_t tasks = tasks_for(rows * outputs * count / 16, rows);
+    precise_job job = {rows, outputs, count, tasks, x, weights, y};
+    SIMD(run)(device->crew, tasks, precise_task, &job);
+}
+
 // ---- Forests
 
 // A tree stays in cache for a block of rows, of which WALKERS walk at once to hide its latency.
