@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "io/memory.h"
 #include "io/parts.h"
 #include "io/reader.h"
 #include "io/reconcile.h"
@@ -105,6 +106,7 @@ static void close_opened(few_source *source) {
 static few_status open_part(opened *self, few_error *err) {
     static const char *const titles[] = {"training", "validation", "test"};
     few_request *request = &self->request;
+    if (request->samples) return few_memory_open(request, &self->inner, err);
     survey found = {0};
     FEW_TRY(find_parts(request->path, request, &self->arena, &found, err));
     const bool *has = found.has;

@@ -72,9 +72,14 @@ static few_status respell_classes(glossary *g, const json_t *trained, few_datase
     return few_dataset_set_labels(dataset, labels, err);
 }
 
-static few_status match_classes(const json_t *schema, few_dataset *dataset, few_error *err) {
+static few_status match_classes(const few_request *request, few_dataset *dataset, few_error *err) {
+    const json_t *schema = request->schema;
+    // A program that hands over its labels must find them in the model as they were.
+    const bool literal =
+        !schema && request->samples && (request->samples->labels || request->samples->label_names);
     glossary g = {0};
-    const few_status status = respell_classes(&g, json_object_get(schema, "classes"), dataset, err);
+    const few_status status =
+        literal ? FEW_OK : respell_classes(&g, json_object_get(schema, "classes"), dataset, err);
     few_arena_release(&g.arena);
     few_buffer_release(&g.composed);
     if (status != FEW_OK || schema) return status;
@@ -166,7 +171,7 @@ static few_status tell_twins_apart(few_reconciler *self, const few_request *requ
 
 few_status few_reconcile(few_reconciler *self, const few_request *request, few_dataset *dataset,
                          few_error *err) {
-    if (dataset->labels) FEW_TRY(match_classes(request->schema, dataset, err));
+    if (dataset->labels) FEW_TRY(match_classes(request, dataset, err));
     FEW_TRY(respell_groups(dataset, err));
     if (dataset->kind != FEW_FEATURES && dataset->kind != FEW_TABLE) return FEW_OK;
     FEW_TRY(select_features(request->schema, dataset, err));

@@ -4,6 +4,7 @@
 #include "data/split.h"
 #include "data/values.h"
 #include "fit/recipe.h"
+#include "io/memory.h"
 #include "io/open.h"
 
 enum { PIECE_BYTES = 16 << 20, MIN_PIECE_ROWS = 64, MAX_PIECE_ROWS = 2048 };
@@ -13,14 +14,15 @@ static few_request request_for(const few_context *c, const char *path, few_purpo
                          .purpose = purpose,
                          .settings = c->settings ? c->settings : c->call.settings,
                          .callbacks = c->call.callbacks,
-                         .threads = c->threads};
+                         .threads = c->threads,
+                         .samples = few_memory_find(&c->call, path)};
 }
 
 // `asked` comes from --split. Without it, `usual` gives way to a part that the data has.
 static few_status pick_part(int asked, few_part usual, few_request *request, few_error *err) {
     static const char *const names[] = {"train", "val", "test"};
     bool has[3] = {false};
-    FEW_TRY(few_data_parts(request->path, has, err));
+    if (!request->samples) FEW_TRY(few_data_parts(request->path, has, err));
     if (asked != FEW_NO_PART && !has[asked])
         return few_fail(err, FEW_ERR_DATA, "%s has no %s part for --split to pick", request->path,
                         names[asked]);
@@ -89,7 +91,7 @@ few_status few_load_test(few_context *c, const char *data, few_rows *rows, few_e
     FEW_TRY(pick_part(FEW_NO_PART, FEW_PART_TEST, &request, err));
     if (!c->flags.test) {
         bool has[3] = {false};
-        FEW_TRY(few_data_parts(data, has, err));
+        if (!request.samples) FEW_TRY(few_data_parts(data, has, err));
         if (!has[FEW_PART_TEST] || c->flags.split == FEW_PART_TEST) return FEW_OK;
     }
     const char *place =

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "io/images/source.h"
-#include "io/tables/columns.h"
+#include "io/tables/frame.h"
 
 // With this many columns of numbers, the file names are ids and the numbers are features.
 enum { LEAST_FEATURES = 16, PLAIN_WIDTH = 3, FILES_TRIED = 16 };
@@ -104,6 +104,7 @@ static few_status read_top(manifest *m, const few_request *request, const few_tr
 static few_status open_table(manifest *m, const few_request *request, const few_tree *tree,
                              const char *path, few_error *err) {
     FEW_TRY(few_column_settings_read(request->settings, request->schema, &m->given, err));
+    few_frame_adopt(request, &m->given);
     FEW_TRY(read_top(m, request, tree, path, err));
     if (m->path == FEW_ABSENT || m->given.header != FEW_HEADER_AUTO) return FEW_OK;
     // The first row is a header unless it names an image, which is surer than the tables' guess.
@@ -129,7 +130,8 @@ static bool is_manifest(const manifest *m) {
 
 static bool recognises(const few_probe *probe) {
     const few_request *request = probe->request;
-    if (!request || !few_has_extension(probe->path, "csv tsv txt")) return false;
+    if (!request || !(request->samples || few_has_extension(probe->path, "csv tsv txt")))
+        return false;
     if (request->schema) return json_object_get(request->schema, "depth");
     manifest m = {0};
     const bool found =
