@@ -7,6 +7,7 @@
 
 #include "kernels/pool.h"
 #include "kernels/tables.h"
+#include "kernels/trees.h"
 
 enum { GUARD = 40, MAX_OUTPUTS = 9, ROUNDS = 40 };
 
@@ -349,6 +350,44 @@ static void layer_norm(trial *t) {
     RUN(t, layer_norm, rows, width, affine, 1e-3f, coin(t) ? x : y, y);
 }
 
+static void similarities(trial *t) {
+    const size_t rows = between(t, 1, t->large ? 900 : 9), columns = channels(t),
+                 width = channels(t);
+    const size_t outputs = between(t, 1, 5);
+    const float *a = input(t, rows * width), *b = input(t, columns * width);
+    float *left = output(t, rows), *right = output(t, columns), *y = output(t, rows * columns);
+    RUN(t, row_squares, rows, width, a, left);
+    RUN(t, row_squares, columns, width, b, right);
+    RUN(t, gemm, &(few_product){rows, columns, width, a, b, y, .b_transposed = true});
+    RUN(t, similarities, rows, columns, left, right, coin(t) ? 1 : 0.125f, coin(t) ? 4 : 0.05f, y,
+        y);
+    const float *weights = input(t, outputs * width);
+    RUN(t, precise_product, rows, outputs, width, a, weights, output(t, rows * outputs));
+    float *exponents = output(t, rows);
+    for (size_t i = 0; i < rows; i++) exponents[i] = (i % 2 ? 50 : 1) * (exponents[i] - 1);
+    RUN(t, decay, rows, exponents);
+}
+
+static void forest(trial *t) {
+    enum { LEAVES = 7, MOST_NODES = 41 };
+    const size_t rows = between(t, 1, t->large ? 400 : 20), width = channels(t);
+    few_trees f = {.count = between(t, 1, 70), .outputs = channels(t), .floor = 1.5f};
+    uint32_t *roots = memory(t, f.count, sizeof *roots), end = 0;
+    few_tree_node *nodes = memory(t, f.count * MOST_NODES, sizeof *nodes);
+    for (size_t tree = 0; tree < f.count; tree++)
+        for (uint32_t i = roots[tree] = end++; i < end; i++) {
+            nodes[i] = (few_tree_node){0, INFINITY, i, (uint32_t)between(t, 0, LEAVES - 1)};
+            if (end - roots[tree] + 2 > MOST_NODES || !between(t, 0, 2)) continue;
+            nodes[i] = (few_tree_node){(uint32_t)between(t, 0, width - 1), *input(t, 1), end};
+            end += 2;
+        }
+    f.roots = roots;
+    f.nodes = nodes;
+    f.votes = input(t, LEAVES * f.outputs);
+    const float *x = input(t, rows * width);
+    RUN(t, forest_scores, &f, rows, x, width, output(t, rows * f.outputs));
+}
+
 typedef struct {
     const char *name;
     void (*run)(trial *t);
@@ -370,6 +409,8 @@ static const kernel_case cases[] = {{"any convolution", any_conv, ROUNDS, 2e-5},
                                     {"unrounded projection", unrounded_project, ROUNDS, 1e-5},
                                     {"attend", attend, ROUNDS, 1e-5},
                                     {"layer norm", layer_norm, ROUNDS, 2e-6},
+                                    {"similarities", similarities, ROUNDS, 1e-6},
+                                    {"forest", forest, ROUNDS, 1e-6},
                                     {"images", images, ROUNDS, 2e-5}};
 
 static trial run(const kernel_case *c, size_t round, const char *table, const char *threads) {
