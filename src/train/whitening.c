@@ -79,9 +79,11 @@ few_status few_whitening_start(few_whitening *w, const few_settings *settings, f
     FEW_DEVICE_NEW(pool, w->matrix, side * side, err);
     FEW_DEVICE_NEW(pool, w->spare, weights->count, err);
     size_t count = 0;
+    const size_t largest = plan->context.batch; // Others still have to size their memory by it.
     few_status status = sum_patches(w, feeder, plan, &scratch, &count, err);
     if (status == FEW_OK) status = invert_root(w, side, count, chosen.floor, &scratch.host, err);
     few_pool_release(&scratch);
+    plan->context.batch = largest;
     if (status == FEW_OK) few_whiten(w, plan->context.weights);
     return status;
 }

@@ -101,7 +101,7 @@ def test_members_that_were_finished_survive_a_kill(build, fewfit, ensemble, tmp_
     run, whole = tmp_path / "run", tmp_path / "whole"
     words = ["train", ensemble[0], "--epochs", 25, "--no-report", "--threads", 1, "-o", run]
     fewfit(*words[:-1], whole)
-    process = start_until(build, words, lambda: any((run / "folds").glob("*.json")))
+    process = start_until(build, words, lambda: any((run / "finished-folds").glob("*.json")))
     process.send_signal(signal.SIGKILL)
     process.communicate()
     assert "already finished" in fewfit(*words, "--resume").stderr

@@ -82,6 +82,17 @@ TEST(a_head_for_turns_is_told_how_each_image_was_turned) {
     few_test_training_free(t);
 }
 
+TEST(whitening_leaves_room_for_the_largest_of_uneven_batches) {
+    few_error err;
+    few_test_training *t = few_test_samples(129, (few_shape){5, 5, 1});
+    EXPECT_OK(few_test_start(t,
+                             SETTINGS("network", "[conv: {channels: 4}]", "whiten", "true",
+                                      "batch-size", "65", "fc-reg", "0.1"),
+                             &err));
+    assert_int_equal(t->trainer->objective.step.on.batch, 65);
+    few_test_training_free(t);
+}
+
 TEST(thickness_grows_a_dot_into_a_cross_or_fades_it) {
     few_test_training *t = batch_of(true, "thickness", "1");
     for (size_t image = 0; image < COUNT; image++) {
@@ -161,6 +172,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_change_of_shape_moves_a_dot_over_its_stated_range),
         cmocka_unit_test(a_head_for_turns_is_told_how_each_image_was_turned),
+        cmocka_unit_test(whitening_leaves_room_for_the_largest_of_uneven_batches),
         cmocka_unit_test(thickness_grows_a_dot_into_a_cross_or_fades_it),
         cmocka_unit_test(a_negative_mirrors_the_tones_and_a_third_of_a_hue_turn_swaps_the_channels),
         cmocka_unit_test(a_mixed_label_has_the_shares_of_its_image),
