@@ -1,6 +1,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "data/backbone/features.h"
 #include "fit/chooser.h"
 #include "fit/recipe.h"
 #include "fit/solve.h"
@@ -39,6 +40,10 @@ few_status few_choice_apply(const few_choice *choice, few_rows rows, few_setting
 static const char *recipe_for(const few_question *q) {
     const few_kind kind = q->dataset->kind;
     const bool solves = few_solve_suits(q->flags);
+    if (few_attached_lens(q->dataset)) {
+        const char *plain = few_recipe_choose(q->flags, kind);
+        return solves && strcmp(plain, "fine-tune") != 0 ? "auto-features" : plain;
+    }
     if (kind == FEW_IMAGES && !(solves && few_settings_find(q->flags, "solve")))
         return "auto-image";
     if (!solves) return few_recipe_choose(q->flags, kind);
@@ -51,6 +56,8 @@ static few_status choose(const few_question *q, const few_draft *draft, few_deci
     draft->settings->first = NULL; // The readers may still point into its arena.
     FEW_TRY(few_recipe_resolve_from(out->recipe, q->flags, q->table, draft->settings, err));
     FEW_TRY(few_settings_default(draft->settings, "learning-curve", "true", err));
+    const few_lens *lens = few_attached_lens(q->dataset);
+    if (lens) FEW_TRY(few_settings_set(draft->settings, "backbone", lens->backbone->source, err));
     if (strcmp(out->recipe, "auto-image") == 0)
         FEW_TRY(few_choose_for_images(q, draft, &out->choice, err));
     return out->choice ? out->choice->apply(out->choice, q->rows, draft, err) : FEW_OK;

@@ -1,5 +1,6 @@
 // The public call that trains on samples in memory.
 #include "data/audit.h"
+#include "data/backbone/features.h"
 #include "data/split.h"
 #include "fit/fitting.h"
 #include "fit/recipe.h"
@@ -47,6 +48,8 @@ static few_status train(few_dataset *dataset, const few_settings *flags, few_set
     FEW_TRY(few_audit(dataset, rows, NULL, threads, &audit, err));
     few_log_warnings(calls, json_object_get(audit, "warnings"));
     json_decref(audit);
+    FEW_TRY(few_use_backbone(dataset, settings, calls, err));
+    FEW_TRY(few_prepare_features(dataset, rows, calls, err));
     few_runner runner = {.team = {.size = 1}, .threads = threads, .calls = calls};
     const few_question question = {dataset, rows, flags, &recipe_table, &runner, &dataset->arena};
     few_decision decision;

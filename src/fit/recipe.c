@@ -175,7 +175,11 @@ const char *few_recipe_choose(const few_settings *flags, few_kind kind) {
                                         [FEW_TABLE] = "plain-table",
                                         [FEW_TEXTS] = "plain-text"};
     const few_setting *named = few_settings_find(flags, "recipe");
-    return named ? named->value : plain[kind];
+    if (named) return named->value;
+    few_backbone_choice pretrained;
+    if (few_backbone_choose(flags, &pretrained, NULL) == FEW_OK && pretrained.name)
+        return pretrained.fine_tunes ? "fine-tune" : plain[FEW_FEATURES];
+    return plain[kind];
 }
 
 few_status few_recipe_resolve(const few_settings *flags, few_kind kind,

@@ -13,6 +13,7 @@ struct few_scorer {
     const few_model *model;
     few_device *device;
     few_predictor *predictors[FEW_MAX_NETS];
+    few_extractor extractor;
     few_arena arena;
     few_rules rules;
 };
@@ -21,6 +22,7 @@ static few_status prepare(few_scorer *scorer, const few_settings *settings, few_
     FEW_TRY(few_rules_make(&scorer->model->trust, few_model_class_count(scorer->model), settings,
                            &scorer->arena, &scorer->rules, err));
     FEW_TRY(few_device_open(settings, &scorer->device, err));
+    scorer->extractor.device = scorer->device;
     for (size_t n = 0; n < scorer->model->net_count; n++)
         FEW_TRY(
             few_predictor_new(scorer->device, scorer->model->nets[n], &scorer->predictors[n], err));
@@ -45,6 +47,7 @@ few_status few_scorer_new(const few_model *model, const few_settings *settings, 
 void few_scorer_free(few_scorer *scorer) {
     if (!scorer) return;
     for (size_t n = 0; n < FEW_MAX_NETS; n++) few_predictor_free(scorer->predictors[n]);
+    few_extractor_release(&scorer->extractor);
     few_device_close(scorer->device);
     few_arena_release(&scorer->arena);
     free(scorer);
@@ -58,15 +61,9 @@ static few_rows piece_at(few_rows rows, size_t start) {
 
 few_status few_model_accepts(const few_model *model, const few_dataset *dataset, few_rows rows,
                              few_error *err) {
-    few_status status = FEW_OK;
-    for (size_t done = 0; status == FEW_OK && done < rows.count; done += PIECE_ROWS) {
-        few_arena scratch = {0};
-        few_inputs unused;
-        status = few_encoder_encode(model->encoder, dataset, piece_at(rows, done), false, &scratch,
-                                    &unused, err);
-        few_arena_release(&scratch);
-    }
-    return status;
+    for (size_t done = 0; done < rows.count; done += PIECE_ROWS)
+        FEW_TRY(few_encoder_accepts(model->encoder, dataset, piece_at(rows, done), err));
+    return FEW_OK;
 }
 
 // Adds `share` of a network's logits for one pose of the inputs.
@@ -169,6 +166,8 @@ static few_status fill_piece(few_scorer *scorer, const few_dataset *dataset, few
 
 few_status few_scorer_fill(few_scorer *scorer, const few_dataset *dataset, few_rows rows,
                            const few_callbacks *calls, const few_predictions *out, few_error *err) {
+    FEW_TRY(
+        few_encoder_prepare(scorer->model->encoder, dataset, rows, &scorer->extractor, calls, err));
     for (size_t done = 0; done < rows.count;) {
         const few_rows piece = piece_at(rows, done);
         few_arena scratch = {0};

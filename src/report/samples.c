@@ -96,8 +96,7 @@ few_status few_show_sample(const few_encoder *encoder, const few_dataset *datase
                            few_arena *arena, few_card *card, few_error *err) {
     if (dataset->kind == FEW_IMAGES) {
         few_inputs inputs;
-        FEW_TRY(
-            few_encoder_encode(encoder, dataset, (few_rows){&row, 1}, false, arena, &inputs, err));
+        FEW_TRY(few_encoder_show(encoder, dataset, (few_rows){&row, 1}, arena, &inputs, err));
         return picture_of(&inputs, inputs.values, true, arena, &card->picture, err);
     }
     few_buffer text = {0};

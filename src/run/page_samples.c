@@ -203,7 +203,8 @@ static void add_paraphrases(const few_dataset *dataset, few_rows rows, few_page 
 few_status few_add_augmented(few_context *c, few_rows rows, few_page *page, few_error *err) {
     FEW_TRY(few_thin_rows(&rows, AUGMENTED, &c->arena, err));
     if (c->train->variants) add_paraphrases(c->train, rows, page);
-    if (c->train->kind != FEW_IMAGES) return FEW_OK;
+    const few_backbone_use *use = few_encoder_backbone_use(c->model->encoder);
+    if (c->train->kind != FEW_IMAGES || (use && use->frozen)) return FEW_OK;
     few_pool pool = {0};
     FEW_TRY(few_device_open(c->settings, &pool.device, err));
     few_device *device = pool.device;

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "data/audit.h"
+#include "data/backbone/features.h"
 #include "data/split.h"
 #include "fit/recipe.h"
 #include "fit/validation.h"
@@ -277,6 +278,7 @@ few_status few_run_train(few_context *c, const char *const *operands, few_error 
     few_log_warnings(c->call.callbacks, json_object_get(c->audit, "warnings"));
     FEW_TRY(few_set_aside(c->train, c->settings, c->call.callbacks, &c->arena, &rows, &c->reserve,
                           err));
+    FEW_TRY(few_prepare_features(c->train, rows, c->call.callbacks, err));
     few_decision decision;
     FEW_TRY(choose_recipe(c, rows, &decision, err));
     const few_status status = few_fitting_new(c->train, rows, c->settings, &c->fitting, err);

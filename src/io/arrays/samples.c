@@ -78,7 +78,7 @@ static few_status place(few_samples *samples, few_dataset *dataset, size_t row, 
     FEW_TRY(read_one(samples, scratch, &sample, err));
     if (has_images(samples)) {
         few_error fault;
-        FEW_TRY(few_picture_resize(&sample, form->shape.height, form->shape.width, scratch, err));
+        FEW_TRY(few_picture_fit(&sample, form, scratch, err));
         if (few_picture_convert(&sample, form, out, &fault) == FEW_OK) return FEW_OK;
         return few_set_fault(dataset, row, fault.message, err);
     }
@@ -96,7 +96,7 @@ static few_status read_values(few_samples *samples, few_dataset *dataset, few_er
                                       few_volume(form->shape) * few_dtype_size(form->type));
     if (!dataset->values) return few_no_memory(err);
     if (is_plain(samples) && form->type != FEW_F32 && form->type == stored_type(samples) &&
-        few_same_shape(form->shape, samples->shape)) {
+        few_same_shape(form->shape, samples->shape) && !form->framing.resized) {
         FEW_TRY(fetch(samples, dataset->count, dataset->values, err));
         samples->next += dataset->count;
         return FEW_OK;
