@@ -53,10 +53,15 @@ static const char *recipe_for(const few_question *q) {
 static few_status choose(const few_question *q, const few_draft *draft, few_decision *out,
                          few_error *err) {
     out->recipe = recipe_for(q);
+    const few_lens *lens = few_attached_lens(q->dataset);
+    bool tunes = false;
+    if (strcmp(out->recipe, "auto-features") == 0 && lens->backbone->resnet &&
+        !few_draft_is_given(draft, "fine-tune") && !few_draft_is_given(draft, "solve"))
+        FEW_TRY(few_choose_tuning(q, draft, &tunes, err));
+    if (tunes) out->recipe = "fine-tune";
     draft->settings->first = NULL; // The readers may still point into its arena.
     FEW_TRY(few_recipe_resolve_from(out->recipe, q->flags, q->table, draft->settings, err));
     FEW_TRY(few_settings_default(draft->settings, "learning-curve", "true", err));
-    const few_lens *lens = few_attached_lens(q->dataset);
     if (lens) FEW_TRY(few_settings_set(draft->settings, "backbone", lens->backbone->source, err));
     if (strcmp(out->recipe, "auto-image") == 0)
         FEW_TRY(few_choose_for_images(q, draft, &out->choice, err));

@@ -28,6 +28,9 @@ FEW_PRINTF(5)
 few_status few_draft_explain(const few_draft *draft, few_error *err, const char *what,
                              const char *chosen, const char *why, ...);
 
+/// For a dataset with a ResNet attached. Sets *tunes if fine-tuning is better than a head alone.
+few_status few_choose_tuning(const few_question *question, const few_draft *draft, bool *tunes,
+                             few_error *err);
 /// The draft holds the recipe auto-image, under the flags.
 few_status few_choose_for_images(const few_question *question, const few_draft *draft,
                                  const few_choice **out, few_error *err);

@@ -21,13 +21,28 @@ static const size_t widths[][STAGES] = {
 // After each, sides longer than this are halved. They end at 2 or 3, which the head reads whole.
 static const size_t pooled_above[STAGES] = {16, 0, 8, 4, 3};
 
+double few_net_work(const few_net *net) {
+    double work = activation_cost * (double)few_volume(net->input.shape);
+    for (const few_layer *layer = net->layers + 1; layer <= few_head(net); layer++) {
+        const size_t weights = layer->parameters[FEW_WEIGHTS].count;
+        if (weights)
+            work += (double)(weights * few_area(layer->out)) +
+                    activation_cost * (double)few_volume(layer->out);
+    }
+    return work;
+}
+
+double few_largest_budget(few_effort effort) {
+    static const double units[] = {[FEW_QUICK] = 32, [FEW_NORMAL] = 480, [FEW_HIGH] = 3200};
+    return unit * units[effort];
+}
+
 // The budget grows with the data, up to 500 colour images of 32 x 32. Larger images count by their
 // side, as only the first layer sees all their pixels.
 double few_image_budget(few_effort effort, size_t samples, few_shape shape) {
-    static const double most[] = {[FEW_QUICK] = 32, [FEW_NORMAL] = 480, [FEW_HIGH] = 3200};
     const double side = sqrt((double)few_area(shape)) / WORKING_SIDE;
     const double size = (double)samples / 500 * side * (double)few_min(shape.channels, 3) / 3;
-    return unit * most[effort] * pow(fmin(size, 1), 1.25);
+    return few_largest_budget(effort) * pow(fmin(size, 1), 1.25);
 }
 
 static size_t stride_for(few_shape shape) {
@@ -60,13 +75,7 @@ static few_status measure(const few_draft *draft, few_shape shape, size_t classe
                           few_sizing *out, few_error *err) {
     few_net *net = NULL;
     FEW_TRY(few_net_outline(draft->settings, (few_input_form){shape}, classes, &net, err));
-    *cost = activation_cost * (double)few_volume(shape);
-    for (const few_layer *layer = net->layers + 1; layer <= few_head(net); layer++) {
-        const size_t weights = layer->parameters[FEW_WEIGHTS].count;
-        if (weights)
-            *cost += (double)(weights * few_area(layer->out)) +
-                     activation_cost * (double)few_volume(layer->out);
-    }
+    *cost = few_net_work(net);
     out->parameters = few_net_parameter_count(net);
     out->side = few_max(net->layers[1].out.height, net->layers[1].out.width);
     few_net_free(net);

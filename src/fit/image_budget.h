@@ -1,9 +1,13 @@
 // Fits a convolutional network, and the length of its training, to a budget of work.
 #pragma once
 #include "fit/chooser.h"
+#include "net/net.h"
 
-/// Work is counted in multiply-adds of one sample's forward pass, with an allowance for memory
-/// traffic. This much goes into a whole run: the pilots, the network and its folds.
+/// The work of training on one sample: the multiply-adds of its forward pass, and an allowance for
+/// memory traffic.
+double few_net_work(const few_net *net);
+/// This much goes into a whole run: the pilots, the network and its folds.
+double few_largest_budget(few_effort effort);
 double few_image_budget(few_effort effort, size_t samples, few_shape shape);
 
 typedef struct {

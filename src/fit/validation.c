@@ -12,7 +12,7 @@ static const few_option options[] = {
              "Cross-validate, to estimate the error and to calibrate; 0 for none. By default 5, "
              "or none with --recipe"),
     FEW_FLAG("ensemble", few_fold_plan, ensemble, "false",
-             "For images, let the folds' networks join the model"),
+             "For images without a backbone, let the folds' networks join the model"),
     FEW_FLAG("learning-curve", few_fold_plan, learning_curve, "false",
              "Beside the folds, measure the error with fewer samples"),
     {0}};
@@ -175,8 +175,9 @@ static few_status validate(validation *v, const few_settings *settings, const fe
     few_fold_plan plan = {v->dataset, v->rows, settings, choice};
     FEW_TRY(few_options_read(options, settings, &plan, err));
     if (!plan.folds) return FEW_OK;
-    // Members share the preprocessing, which only for pixels is free of labels and of choices.
-    plan.ensemble &= few_area(few_net_input(v->model->nets[0]).shape) > 1;
+    // Members share the preprocessing, which only for plain pixels is free of choices.
+    plan.ensemble &= few_area(few_net_input(v->model->nets[0]).shape) > 1 &&
+                     !few_encoder_backbone_use(v->model->encoder);
     FEW_TRY(few_options_read(few_level_options, settings, &v->model->trust.levels, err));
     FEW_TRY(few_model_fit_novelty(v->model, v->dataset, v->rows, settings, runner->calls, err));
     FEW_TRY(few_predict_folds(&plan, v->model, runner, &v->arena, &v->held, err));

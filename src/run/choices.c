@@ -1,8 +1,39 @@
 #include "run/choices.h"
 
+#include "data/backbone/features.h"
 #include "fit/folds.h"
 
+few_status few_describe_backbone(few_context *c, few_error *err) {
+    static const double worth_a_try = 0.04; // Of error.
+    const few_backbone_use *use = few_encoder_backbone_use(c->model->encoder);
+    if (use)
+        return few_json_set(c->report, "backbone",
+                            json_pack("{so so sb}", "name", few_json_text(use->lens.backbone->name),
+                                      "licence", few_json_text(use->lens.backbone->licence),
+                                      "fine_tuned", !use->frozen),
+                            err);
+    const few_kind kind = c->train->kind;
+    const bool pictures = kind == FEW_IMAGES &&
+                          few_min(c->train->shape.height, c->train->shape.width) >= 28 &&
+                          c->train->shape.channels <= FEW_COLOURS;
+    if ((pictures || kind == FEW_TEXTS) && few_figure(c->report, "cv_error") > worth_a_try &&
+        !few_settings_find(c->call.settings, "recipe"))
+        few_log(c->call.callbacks, FEW_NOTE,
+                "on %s, --backbone auto usually does better; it downloads a pretrained network of "
+                "about 90 MB",
+                pictures ? "photographs" : "English text");
+    return FEW_OK;
+}
+
+static const char *manner_of(const json_t *backbone) {
+    return json_is_true(json_object_get(backbone, "fine_tuned")) ? "fine-tuned" : "frozen";
+}
+
 void few_say_choices(few_context *c) {
+    const json_t *backbone = json_object_get(c->report, "backbone");
+    if (backbone)
+        few_say(c, "Backbone: %s, %s (licence: %s)", few_word(backbone, "name"),
+                manner_of(backbone), few_word(backbone, "licence"));
     const json_t *choices = json_object_get(c->report, "choices");
     if (json_array_size(choices)) few_say(c, "Chosen from the training data:");
     for (size_t i = 0; i < json_array_size(choices); i++) {
@@ -13,6 +44,13 @@ void few_say_choices(few_context *c) {
 }
 
 void few_add_choices(const few_context *c, few_page *page) {
+    const json_t *backbone = json_object_get(c->report, "backbone");
+    if (backbone) {
+        few_page_heading(page, "Backbone");
+        few_page_text(page, "The model holds the pretrained network %s, %s. Its licence is %s.",
+                      few_word(backbone, "name"), manner_of(backbone),
+                      few_word(backbone, "licence"));
+    }
     const json_t *choices = json_object_get(c->report, "choices");
     if (json_array_size(choices)) few_page_heading(page, "What fewfit chose, and why");
     for (size_t i = 0; i < json_array_size(choices); i++) {

@@ -190,6 +190,7 @@ static few_status train_and_save(few_context *c, few_rows rows, const few_choice
     FEW_TRY(few_certify(c->model, c->train, &c->reserve, c->settings, err));
     FEW_TRY(few_certificate_report(&c->model->certificate, c->report, err));
     FEW_TRY(describe_training(c, &state, err));
+    FEW_TRY(few_describe_backbone(c, err));
     few_container *checkpoint = NULL;
     few_status status = state.finished ? FEW_OK : make_checkpoint(c, &checkpoint, err);
     if (status == FEW_OK) status = few_run_commit(c, checkpoint, err);
