@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(fewfit VERSION 0.1.0 LANGUAGES C)
+project(fewfit VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Train a classifier from a few hundred labelled examples")
 
 option(FEWFIT_WERROR "Treat warnings as errors" OFF)
 option(FEWFIT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)

@@ -9,7 +9,7 @@ CONFIGURE = env $$(command -v ninja >/dev/null && echo CMAKE_GENERATOR=Ninja) \
 	cmake -S . -B $(BUILD) --log-level=WARNING $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $$(getconf _NPROCESSORS_ONLN)
 
-.PHONY: all packages demo test install clean
+.PHONY: all packages demo test install deb wheel clean
 
 all:
 	@$(CONFIGURE) || { $(INSTALL_PACKAGES) --list build; exit 1; }
@@ -32,6 +32,15 @@ test:
 
 install: all
 	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+deb:
+	@$(INSTALL_PACKAGES) build deb
+	@$(MAKE) --no-print-directory all BUILD=build-deb CMAKE_FLAGS="$(CMAKE_FLAGS) \
+		-DCMAKE_INSTALL_PREFIX=/usr -DFEWFIT_TESTS=OFF -DFEWFIT_ZSH_DIR=share/zsh/vendor-completions"
+	cd build-deb && cpack && mkdir -p ../dist && mv *.deb ../dist
+
+wheel:
+	bash packaging/wheel.sh
 
 clean:
 	cmake --build $(BUILD) --target clean

@@ -1,32 +1,36 @@
-# What users get: the command, the shared library, the MPI module and the examples.
+# What users get: the command, the libraries, the MPI module and the examples.
 include(GNUInstallDirs)
 
-# A program finds the MPI module beside itself, or in the library folder of its installation.
-function(few_find_module_nearby target)
-  target_link_options(${target} PRIVATE "LINKER:--disable-new-dtags")
+# A program finds its library, and the library the MPI module, wherever they are installed.
+function(few_look_nearby target)
+  target_link_options(${target} PRIVATE "LINKER:--disable-new-dtags,--as-needed")
   set_target_properties(${target} PROPERTIES
     BUILD_RPATH "$ORIGIN"
     INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"
     INSTALL_RPATH_USE_LINK_PATH ON) # Keeps the OpenBLAS build that was linked.
 endfunction()
 
+# All of both static libraries, of which only what the header marks FEW_API is visible. The further
+# arguments are linked ahead of the usual libraries.
+function(few_add_shared_library target)
+  add_library(${target} SHARED include/fewfit.h)
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C)
+  target_link_options(${target} PRIVATE
+    "LINKER:--whole-archive,$<TARGET_FILE:fewfit-full>,$<TARGET_FILE:fewfit-core>,--no-whole-archive"
+    "LINKER:--no-undefined,--version-script,${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  target_link_libraries(${target} PRIVATE ${ARGN} fewfit-full)
+  few_look_nearby(${target})
+endfunction()
+
+add_library(command OBJECT)
+few_add_folders(command cli)
 add_executable(fewfit)
-few_add_folders(fewfit cli)
-target_link_libraries(fewfit PRIVATE fewfit-full)
-few_find_module_nearby(fewfit)
+target_link_libraries(fewfit PRIVATE command fewfit-full)
+few_look_nearby(fewfit)
 
-# All of both static libraries. Only what the header marks FEW_API is visible.
-add_library(fewfit-shared SHARED include/fewfit.h)
-set_target_properties(fewfit-shared PROPERTIES OUTPUT_NAME fewfit LINKER_LANGUAGE C
-                                               VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_link_options(fewfit-shared PRIVATE
-  "LINKER:--whole-archive,$<TARGET_FILE:fewfit-full>,$<TARGET_FILE:fewfit-core>,--no-whole-archive"
-  "LINKER:--version-script,${CMAKE_CURRENT_LIST_DIR}/exports.map")
-target_link_libraries(fewfit-shared PRIVATE fewfit-full)
-few_find_module_nearby(fewfit-shared)
-
-install(TARGETS fewfit fewfit-shared)
-install(FILES include/fewfit.h TYPE INCLUDE)
+few_add_shared_library(fewfit-shared)
+set_target_properties(fewfit-shared PROPERTIES OUTPUT_NAME fewfit VERSION ${PROJECT_VERSION}
+                                               SOVERSION 0)
 
 if(FEWFIT_MPI)
   pkg_check_modules(mpi IMPORTED_TARGET mpi-c)
@@ -35,7 +39,6 @@ if(FEWFIT_MPI AND mpi_FOUND)
   add_library(fewfit-mpi MODULE src/io/mpi_module.c)
   target_link_libraries(fewfit-mpi PRIVATE PkgConfig::mpi)
   add_dependencies(fewfit fewfit-mpi)
-  install(TARGETS fewfit-mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 
 file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
@@ -46,3 +49,6 @@ foreach(source ${examples})
                                                    RUNTIME_OUTPUT_DIRECTORY examples)
   target_link_libraries(example-${name} PRIVATE fewfit-shared m)
 endforeach()
+
+include(cmake/install.cmake)
+include(cmake/python.cmake)
