@@ -1,19 +1,22 @@
-"""Tables and texts beside scikit-learn: error on shared folds, and prediction speed and memory.
+"""Tables and texts beside a tuned scikit-learn: error and time on shared splits, and prediction.
 
-python bench/tables.py tables|texts [--sets A,B] [--peers] [--flags '--lr 0.1' ...]
+python bench/tables.py compare [--sets A,B] [--splits 20] [--cache FILE] [--flags '--seed 1' ...]
 python bench/tables.py speed
 """
 
 import argparse
 import csv
+import io
 import json
 import os
+import resource
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +28,18 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).resolve().parents[1]
 FEWFIT = Path(os.environ.get("FEWFIT_BUILD", ROOT / "build")) / "fewfit"
 DATA = Path(os.environ.get("FEWFIT_SHARED", ROOT.parent / "shared")) / "data"
+TRAINING_TEXTS, TEST_TEXTS = 500, 2000
+
+Result = dict[str, Any]
 
 
 def frame(x: Any, y: Any) -> pd.DataFrame:
@@ -41,30 +48,23 @@ def frame(x: Any, y: Any) -> pd.DataFrame:
 
 def table(name: str, label: Any, drop: str = "", **options: Any) -> pd.DataFrame:
     rows = pd.read_csv(DATA / "tables" / name, **options).drop(columns=drop.split())
-    return rows.rename(columns=lambda c: "label" if c == label else f"c{c}").drop_duplicates()
+    return rows.rename(columns=lambda c: "label" if c == label else f"c{c}")
 
 
-def hidden_factors(rows: int, width: int, classes: int, touched: int, gap: float) -> pd.DataFrame:
-    """Correlated noise, in which the classes shift some columns: like genes or embeddings."""
+def hidden_factors(rows: int, width: int, touched: int, gap: float) -> pd.DataFrame:
+    """Correlated noise, in which two classes shift some columns, as with genes."""
     rng = np.random.default_rng(0)
-    y = np.arange(rows) % classes
+    y = np.arange(rows) % 2
     x = rng.normal(size=(rows, 20)) @ rng.normal(size=(20, width)) / 6
     x += rng.normal(size=x.shape)
-    x[:, :touched] += gap * rng.normal(size=(classes, touched))[y]
+    x[:, :touched] += gap * rng.normal(size=(2, touched))[y]
     return frame(x, y)
 
 
-def synthetic(rows: int, informative: int) -> pd.DataFrame:
+def mostly_noise(rows: int) -> pd.DataFrame:
     return frame(
-        *datasets.make_classification(
-            rows, 30, n_informative=informative, n_classes=3, random_state=0
-        )
+        *datasets.make_classification(rows, 30, n_informative=5, n_classes=3, random_state=0)
     )
-
-
-def bundled(load: Callable[..., Any], rows: int = 0) -> pd.DataFrame:
-    whole = frame(*load(return_X_y=True))
-    return whole.sample(rows, random_state=0) if rows else whole
 
 
 def labelled_lines(name: str) -> pd.DataFrame:
@@ -77,133 +77,156 @@ def yelp() -> pd.DataFrame:
     return pd.read_csv(path, sep="\t", names=["text", "label"], quoting=csv.QUOTE_NONE)
 
 
-TABLES: dict[str, Callable[[], pd.DataFrame]] = {
+SHARED: dict[str, Callable[[], pd.DataFrame]] = {
+    "penguins": lambda: table("penguins.csv", "species"),
     "ionosphere": lambda: table("ionosphere.csv", 34, header=None),
     "cancer": lambda: table("wisc_bc_data.csv", "diagnosis", "id"),
-    "red-wine": lambda: table("winequality-red.csv", "quality", sep=";"),
     "titanic": lambda: table("titanic.csv", "Survived", "PassengerId Name Ticket Cabin"),
-    "penguins": lambda: table("penguins.csv", "species"),
-    "iris-30": lambda: bundled(datasets.load_iris, 30),
-    "digits-300": lambda: bundled(datasets.load_digits, 300),
-    "moons-200": lambda: frame(*datasets.make_moons(200, noise=0.25, random_state=0)),
-    "noisy-500": lambda: synthetic(500, 5),
-    "genes-60": lambda: hidden_factors(60, 2000, 2, 100, 0.6),
-    "embeddings-300": lambda: hidden_factors(300, 384, 6, 384, 0.2),
-    "large-50000": lambda: synthetic(50_000, 12),
-}
-TEXTS: dict[str, Callable[[], pd.DataFrame]] = {
+    "red-wine": lambda: table("winequality-red.csv", "quality", sep=";"),
     "sst2": lambda: labelled_lines("stsa.binary.train"),
     "trec": lambda: labelled_lines("TREC.train.all"),
     "yelp": yelp,
     "sms": lambda: pd.read_csv(DATA / "text/sms_spam.csv", names=["label", "text"], header=0),
 }
+SETS = SHARED | {
+    "noisy": lambda: mostly_noise(700),
+    "genes": lambda: hidden_factors(86, 2000, 100, 0.6),
+}
 
 
-def splits(rows: pd.DataFrame, take: int) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-    """Five folds; or, with `take`, three draws of that size, each tested on the rest."""
-    if take:
-        for seed in range(3):
-            drawn = rows.sample(take, random_state=seed)
-            yield drawn, rows.drop(drawn.index)
-        return
-    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(rows, rows.label):
-        yield rows.iloc[train], rows.iloc[test]
+def split(rows: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Stratified: 70% of a table to train on, or 500 texts."""
+    size = TRAINING_TEXTS if "text" in rows else 0.7
+    fit, test = train_test_split(rows, train_size=size, stratify=rows.label, random_state=seed)
+    return fit, test.head(TEST_TEXTS)
 
 
-def peers(text: bool) -> dict[str, Any]:
+def preprocessing(text: bool) -> Any:
     if text:
         words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
         letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-        return {
-            name: make_pipeline(
-                make_column_transformer((grams, "text")), LogisticRegression(C=10, max_iter=500)
-            )
-            for name, grams in {"words": words, "+characters": make_union(words, letters)}.items()
-        }
+        return make_column_transformer((make_union(words, letters), "text"))
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-    columns = make_column_transformer(
+    return make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
         (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
     )
-    models = {
-        "logistic": LogisticRegression(max_iter=1000),
-        "svm": SVC(),
-        "forest": RandomForestClassifier(random_state=0),
+
+
+def tuned_peer(text: bool) -> Pipeline:
+    """The preprocessing is fitted once, outside the search, which spares the peer's time."""
+    logistic = {"model": [LogisticRegression(max_iter=1000)]}
+    svm, forest = {"model": [SVC()]}, {"model": [RandomForestClassifier(random_state=0)]}
+    if text:
+        grid = [logistic | {"model__C": [1, 10, 100]}, svm | {"model__C": [10]}, forest]
+    else:
+        grid = [
+            logistic | {"model__C": [0.01, 0.1, 1, 10, 100]},
+            svm | {"model__C": [1, 10, 100], "model__gamma": ["scale", 0.01, 0.1]},
+            forest | {"model__max_features": ["sqrt", 0.5]},
+        ]
+    search = GridSearchCV(Pipeline([("model", SVC())]), grid, cv=3 if text else 5)
+    return make_pipeline(preprocessing(text), search)
+
+
+def run_peer(fit: pd.DataFrame, test: pd.DataFrame) -> Result:
+    model = tuned_peer("text" in fit)
+    cpu, wall = time.process_time(), time.perf_counter()
+    model.fit(fit.drop(columns="label"), fit.label)
+    return {
+        "cpu": time.process_time() - cpu,
+        "wall": time.perf_counter() - wall,
+        "error": 1 - model.score(test, test.label),
+        "chosen": type(model[-1].best_estimator_[-1]).__name__,
     }
-    return {name: make_pipeline(columns, model) for name, model in models.items()}
 
 
-def train(folder: Path, *words: Any) -> dict[str, Any]:
-    command: list[Any] = [FEWFIT, "train", *words, "-o", folder / "run", "--overwrite", "--json"]
-    done = subprocess.run([*command, "--threads", "1"], capture_output=True, check=False)
+def fewfit(*words: Any) -> bytes:
+    done = subprocess.run([FEWFIT, *words, "--threads", "1"], capture_output=True, check=False)
     if done.returncode:
         sys.exit(done.stderr.decode())
-    return json.loads(done.stdout)
+    return done.stdout
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run_fewfit(fit: pd.DataFrame, test: pd.DataFrame, flags: str, folder: Path) -> Result:
+    """Times the whole command. `predict` scores every test row, copies of training rows too."""
+    fit.to_csv(folder / "train.csv", index=False)
+    test.drop(columns="label").to_csv(folder / "test.csv", index=False)
+    cpu, wall = children_cpu(), time.perf_counter()
+    fewfit("train", folder / "train.csv", "-o", folder / "run", "--overwrite", *shlex.split(flags))
+    times = {"cpu": children_cpu() - cpu, "wall": time.perf_counter() - wall}
+    answers = pd.read_csv(io.BytesIO(fewfit("predict", folder / "run", folder / "test.csv")))
+    return times | {"error": np.mean(answers.label.astype(str).array != test.label.astype(str))}
+
+
+def summary(own: list[Result], peer: list[Result]) -> Result:
+    ours, theirs = pd.DataFrame(own), pd.DataFrame(peer)
+    gaps = 100 * (ours.error - theirs.error)
+    return {
+        "error %": 100 * ours.error.mean(),
+        "peer's": 100 * theirs.error.mean(),
+        "difference": gaps.mean(),
+        "its s.e.": gaps.sem(),
+        "CPU s": ours.cpu.mean(),
+        "peer's CPU s": theirs.cpu.mean(),
+        "CPU ratio": ours.cpu.sum() / theirs.cpu.sum(),
+        "wall ratio": ours.wall.sum() / theirs.wall.sum(),
+    }
 
 
 def compare(args: argparse.Namespace, folder: Path) -> None:
-    text = args.what == "texts"
-    sets = TEXTS if text else TABLES
-    results: dict[str, dict[str, float]] = {}
-    for name in args.sets.split(",") if args.sets else sets:
-        rows = sets[name]().drop_duplicates("text") if text else sets[name]()
-        errors: dict[str, list[float]] = {}
-        for fit, test in splits(rows, args.take if text else 0):
-            fit.to_csv(folder / "train.csv", index=False)
-            test.to_csv(folder / "test.csv", index=False)
-            for flags in args.flags:
-                got = train(
-                    folder, folder / "train.csv", "--test", folder / "test.csv", *shlex.split(flags)
-                )
-                errors.setdefault(f"fewfit {flags}", []).append(got["test_error"])
-            for peer, model in peers(text).items() if args.peers else ():
-                model.fit(fit.drop(columns="label"), fit.label)
-                errors.setdefault(peer, []).append(1 - model.score(test, test.label))
-        results[name] = {who: 100 * float(np.mean(e)) for who, e in errors.items()}
-    summary = pd.DataFrame(results)
-    print(summary.assign(mean=summary.mean(axis=1)).round(1).to_string())
-
-
-def timed_prediction(folder: Path, path: Path) -> str:
-    command: list[Any] = [FEWFIT, "predict", folder / "run", path, "--threads", "1"]
-    start = time.perf_counter()
-    done = subprocess.run(
-        ["/usr/bin/time", "-f", "%M", *command],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        check=True,
-    )
-    return f"{time.perf_counter() - start:.2f} s, {int(done.stderr.split()[-1]) / 1024:.0f} MB"
+    cache: Path = args.cache or folder / "peer.json"
+    known = json.loads(cache.read_text()) if cache.exists() else {}
+    results = {}
+    for name in args.sets.split(","):
+        rows = SETS[name]()
+        splits = [split(rows, seed) for seed in range(args.splits)]
+        peer = known.setdefault(name, [])
+        for fit, test in splits[len(peer) :]:
+            peer.append(run_peer(fit, test))
+            cache.write_text(json.dumps(known))
+        for flags in args.flags:
+            own = [run_fewfit(fit, test, flags, folder) for fit, test in splits]
+            results[name, flags] = summary(own, peer[: args.splits])
+    print(pd.DataFrame(results).T.round(2).to_string())
 
 
 def speed(folder: Path) -> None:
     """The peer's time leaves out Python's start and the loading of its model; fewfit's does not."""
-    for name, peer in ("cancer", "logistic"), ("sst2", "+characters"):
-        rows = (TABLES | TEXTS)[name]().head(500)
-        rows.to_csv(folder / "train.csv", index=False)
-        train(folder, folder / "train.csv")
-        model = peers(name in TEXTS)[peer].fit(rows.drop(columns="label"), rows.label)
-        for count in 10_000, 100_000:
-            path = folder / "many.csv"
-            (TABLES | TEXTS)[name]().sample(count, replace=True, random_state=0).to_csv(
-                path, index=False
-            )
+    linear, forest = LogisticRegression(), RandomForestClassifier(random_state=0)
+    for name, peers in ("cancer", [linear, forest]), ("sst2", [linear]):
+        rows, many = SETS[name](), folder / "many.csv"
+        fit = rows.head(500)
+        fit.to_csv(folder / "train.csv", index=False)
+        fewfit("train", folder / "train.csv", "-o", folder / "run", "--overwrite")
+        count = 20_000 if "text" in rows else 100_000
+        rows.sample(count, replace=True, random_state=0).to_csv(many, index=False)
+        start = time.perf_counter()
+        fewfit("predict", folder / "run", many)
+        print(f"{name}, {count} rows: fewfit {time.perf_counter() - start:.2f} s")
+        for peer in peers:
+            model = make_pipeline(preprocessing("text" in rows), peer)
+            model.fit(fit.drop(columns="label"), fit.label)
             start = time.perf_counter()
-            pd.DataFrame(model.predict_proba(pd.read_csv(path))).to_csv(os.devnull)
-            seconds = time.perf_counter() - start
-            ours = timed_prediction(folder, path)
-            print(f"{name}, {count} rows: fewfit {ours}; peer {seconds:.2f} s")
+            pd.DataFrame(model.predict_proba(pd.read_csv(many))).to_csv(os.devnull)
+            print(f"  {type(peer).__name__}: {time.perf_counter() - start:.2f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["tables", "texts", "speed"])
-    parser.add_argument("--sets", help="names, with commas")
-    parser.add_argument("--take", type=int, default=500, help="texts to train on; 0 for five folds")
-    parser.add_argument("--peers", action="store_true", help="also run scikit-learn")
+    parser.add_argument("what", choices=["compare", "speed"])
+    parser.add_argument("--sets", default=",".join(SHARED), help=f"of {', '.join(SETS)}")
+    parser.add_argument("--splits", type=int, default=20)
+    parser.add_argument("--cache", type=Path, help="keeps the peer's results for the next call")
     parser.add_argument("--flags", nargs="*", default=[""], help="a row for each set of flags")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    warnings.simplefilter("ignore")  # Of classes with fewer rows than folds.
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         speed(Path(folder)) if args.what == "speed" else compare(args, Path(folder))
 
 

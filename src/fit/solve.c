@@ -11,6 +11,8 @@
 
 enum { OFF, AUTO, LINEAR, KERNEL, FOREST, LINEAR_AND_KERNEL };
 
+static const double firmness = 1, least_share = 0.08;
+
 typedef struct {
     int solve;
     bool fc_reg;
@@ -26,7 +28,7 @@ const few_option few_solve_options[] = {
 static const few_budget budgets[] = {
     //              trees, their rows, exact, landmarks, search, eigen, iterations, products
     [FEW_QUICK]  = {20,    4000,       400,   256,       200,    200,   15,         2e9,  false},
-    [FEW_NORMAL] = {200,   16000,      3000,  1500,      600,    1024,  60,         4e10, true},
+    [FEW_NORMAL] = {120,   16000,      3000,  1500,      600,    1024,  60,         4e10, true},
     [FEW_HIGH]   = {800,   64000,      8000,  4000,      1500,   2048,  200,        4e11, true}};
 // clang-format on
 
@@ -118,7 +120,7 @@ static void weigh(panel *p) {
             p->blend.factors[p->blend.count++] = alone->factors[0] / (double)count;
             p->blend.prior += alone->prior / (double)count;
         }
-        few_fit_blend(&p->problem, 1, &p->blend);
+        few_fit_blend(&p->problem, firmness, &p->blend);
         double total = 0;
         size_t least = SIZE_MAX;
         for (size_t m = 0, e = 0; m < p->count; m++) {
@@ -128,9 +130,32 @@ static void weigh(panel *p) {
             if (!out[m] && (least == SIZE_MAX || own->share < p->members[least].share)) least = m;
         }
         for (size_t m = 0; m < p->count; m++) p->members[m].share /= total;
-        if (count == 1 || p->members[least].share >= 0.08) return;
+        if (count == 1 || p->members[least].share >= least_share) return;
         out[least] = true;
     }
+}
+
+static few_status consult(panel *p, member *m, few_error *err) {
+    FEW_TRY(few_problem_pause(&p->problem, err));
+    FEW_TRY(m->solve(&p->problem, &p->shop, &m->solved, err));
+    few_arena_release(&p->shop.scratch);
+    return m->solved.settings ? FEW_OK : few_no_memory(err);
+}
+
+// Copies join the finished blend, if their labels tell what it does not.
+static few_status add_copies(panel *p, few_error *err) {
+    member *copies = &p->members[p->count];
+    *copies = (member){"equal rows", few_solve_copies};
+    FEW_TRY(consult(p, copies, err));
+    if (!copies->solved.layer) return FEW_OK;
+    few_blend_fit joined = p->blend;
+    joined.scores[joined.count] = copies->solved.alone.scores[0];
+    joined.factors[joined.count++] = copies->solved.alone.factors[0];
+    few_fit_blend(&p->problem, firmness, &joined);
+    if (joined.loss > p->blend.loss - 2) return FEW_OK;
+    copies->factor = joined.factors[joined.count - 1];
+    p->count++;
+    return FEW_OK;
 }
 
 // ---- The network
@@ -186,23 +211,21 @@ static few_status build(const panel *p, few_input_form form, few_net **out, few_
 
 // ---- The account
 
-static few_status explain(const panel *p, few_arena *arena, json_t *choices, few_error *err) {
-    const size_t judged = few_judged_count(&p->problem);
-    for (const member *m = p->members; m < p->members + p->count; m++) {
-        const char *chosen = m->factor > 0 ? few_arena_format(arena, "%.0f%% of the blend: %s",
-                                                              100 * m->share, m->solved.settings)
-                                           : "left out";
-        const char *why =
-            !judged
-                ? "too few samples to compare settings"
-                : few_arena_format(
-                      arena, "alone, it gets %.1f%% of %zu held-out samples wrong in the search%s",
-                      100 * m->solved.alone.error, judged,
-                      m->factor > 0 ? "" : ", and it adds little to the others");
-        FEW_TRY(few_json_append(
-            choices, json_pack("{ss ss ss}", "what", m->name, "chosen", chosen, "why", why), err));
+// NULL when out of memory.
+static json_t *explain(const member *m, size_t judged, few_arena *arena) {
+    const char *chosen = "left out", *why = "too few samples to compare settings";
+    if (m->factor > 0)
+        chosen =
+            few_arena_format(arena, "%.0f%% of the blend; %s", 100 * m->share, m->solved.settings);
+    if (judged)
+        why = few_arena_format(arena, "%salone, %.1f%% wrong in the inner folds",
+                               m->factor > 0 ? "" : "it adds little to the others; ",
+                               100 * m->solved.alone.error);
+    if (m->solve == few_solve_copies) {
+        chosen = "their labels are recalled";
+        why = m->solved.settings;
     }
-    return FEW_OK;
+    return json_pack("{ss ss ss}", "what", m->name, "chosen", chosen, "why", why);
 }
 
 static few_status keep_held_out(const panel *p, size_t forms, few_arena *arena, few_solution *out,
@@ -233,16 +256,14 @@ static few_status run(panel *p, const few_solve_task *task, const few_settings *
     p->shop.fc_reg = chosen.fc_reg;
     FEW_TRY(few_problem_pose(problem, task, p->shop.lasting, err));
     FEW_TRY(convene(p, chosen.solve, err));
-    for (problem->stages = p->count; problem->stage < p->count; problem->stage++) {
-        member *m = &p->members[problem->stage];
-        FEW_TRY(few_problem_pause(problem, err));
-        FEW_TRY(m->solve(problem, &p->shop, &m->solved, err));
-        if (!m->solved.settings) return few_no_memory(err);
-        few_arena_release(&p->shop.scratch);
-    }
+    for (problem->stages = p->count; problem->stage < p->count; problem->stage++)
+        FEW_TRY(consult(p, &p->members[problem->stage], err));
     weigh(p);
+    if (chosen.solve == AUTO && few_copies_are_common(problem)) FEW_TRY(add_copies(p, err));
     FEW_TRY(build(p, task->inputs->form, &out->net, err));
-    FEW_TRY(explain(p, &p->shop.scratch, out->choices, err));
+    for (const member *m = p->members; m < p->members + p->count; m++)
+        FEW_TRY(few_json_append(out->choices,
+                                explain(m, few_judged_count(problem), &p->shop.scratch), err));
     FEW_TRY(keep_held_out(p, 1 + task->inputs->variants, arena, out, err));
     return few_problem_pause(problem, err);
 }

@@ -8,6 +8,7 @@
 #include "data/table.h"
 
 typedef struct {
+    bool standardise;
     double clip;
     size_t max_categories;
 } config;
@@ -17,6 +18,8 @@ static const few_option options[] = {
                "Standard deviations to which outlying numbers are smoothly limited"),
     FEW_SIZE("max-categories", config, max_categories, "100", 1, 1e5,
              "Most frequent categories of a column that get an input of their own"),
+    FEW_FLAG("standardise", config, standardise, "true",
+             "Give each column of numbers mean 0 and deviation 1"),
     {0}};
 
 typedef struct {
@@ -148,10 +151,11 @@ static few_status fit(const few_dataset *dataset, few_rows rows, const few_setti
                                    chosen.max_categories, arena, &e->categories[c], err));
         } else {
             e->scalings[c] = fit_numbers(present, count);
+            if (!chosen.standardise) e->scalings[c] = (scaling){0, 1, e->scalings[c].median};
             e->scalings[c].flag = (float)(count > 0 && rows.count - count >= 2);
         }
     }
-    e->clip = chosen.clip;
+    e->clip = chosen.standardise ? chosen.clip : options[0].max;
     measure(e);
     *state = e;
     return FEW_OK;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 enum { MAX_TERMS = FEW_MAX_EXPERTS + 1, NEWTON_STEPS = 20, SWEEPS = 50 };
+static const double prior_stiffness = 4, lone_firmness = 0.3;
 static const double least_share = 1e-3; // Of its start: so a useless expert still breaks ties.
 
 // The prior's factor is the last term.
@@ -90,7 +91,7 @@ void few_fit_blend(const few_problem *p, double firmness, few_blend_fit *blend) 
         o.stiffness[e] = firmness / (o.start[e] * o.start[e]);
     }
     o.start[count] = blend->prior;
-    o.stiffness[count] = 4;
+    o.stiffness[count] = prior_stiffness;
     point x = evaluate(&o, o.start);
     for (size_t n = 0; n < NEWTON_STEPS; n++) {
         double step[MAX_TERMS] = {0}, at[MAX_TERMS];
@@ -134,8 +135,9 @@ few_status few_contest_try(few_contest *contest, few_error *err) {
     FEW_TRY(few_problem_pause(contest->problem, err));
     FEW_TRY(contest->attempt(contest->context, contest, err));
     few_blend_fit fit = {1, {contest->scores[contest->slot]}, {contest->usual}};
-    few_fit_blend(contest->problem, 0.3, &fit);
-    contest->won = !contest->attempts++ || fit.loss < 0.999 * contest->best.loss - 0.1;
+    few_fit_blend(contest->problem, lone_firmness, &fit);
+    contest->won =
+        !contest->attempts++ || fit.loss + contest->handicap < 0.999 * contest->best.loss - 0.1;
     if (!contest->won) return FEW_OK;
     contest->best = fit;
     contest->slot = !contest->slot;

@@ -2,7 +2,7 @@
 #pragma once
 #include "fit/solve/problem.h"
 
-enum { FEW_MAX_EXPERTS = 3 };
+enum { FEW_MAX_EXPERTS = 4 };
 
 /// The logits are the sum of factors[e] * scores[e], plus prior * ln(the class's share).
 typedef struct {
@@ -28,7 +28,8 @@ struct few_contest {
     const few_problem *problem;
     few_attempt *attempt;
     void *context;
-    double usual; ///< About the factor that makes logits of these scores.
+    double usual;    ///< About the factor that makes logits of these scores.
+    double handicap; ///< Added to the loss of each attempt.
 
     float *scores[2];
     size_t slot; ///< The other slot is the best attempt's. An expert may keep more by it.

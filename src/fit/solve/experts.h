@@ -27,3 +27,12 @@ typedef few_status few_expert_solver(const few_problem *p, few_workshop *shop, f
 few_expert_solver few_solve_linear;                   ///< Logistic regression.
 few_expert_solver few_solve_forest, few_solve_kernel; ///< For dense rows.
 few_expert_solver few_solve_ridge, few_solve_bayes;   ///< For sparse rows; the ridge for few.
+
+/// If so, the copies expert applies. It has no say on most rows, so it is not fitted alone, and it
+/// has no layer if it finds nothing to recall.
+bool few_copies_are_common(const few_problem *p);
+few_expert_solver few_solve_copies;
+
+/// Sets the expert's layer to a forest of these sizes.
+few_status few_describe_forest(const few_problem *p, size_t trees, size_t nodes, size_t leaves,
+                               float floor, few_arena *arena, few_expert *out, few_error *err);

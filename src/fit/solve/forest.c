@@ -7,8 +7,7 @@
 #include "fit/solve/tree.h"
 #include "net/fixed.h"
 
-enum { MAX_NODES = 1 << 21, MAX_VOTES = 1 << 24 };
-enum { LOOSE = 1, KEEN = 2, BOTH = 3 }; // Trees that try few splits, and trees that try many.
+enum { MAX_NODES = 1 << 21, MAX_VOTES = 1 << 24, WAVES = 3 };
 
 typedef struct {
     const few_problem *p;
@@ -17,24 +16,26 @@ typedef struct {
     uint32_t *by_class, *workspaces;
     size_t *outside; // [folds]: the rows that a tree may take.
     float floor;
+    size_t grown;
+    float *gains;         // [folds][width]
+    uint32_t *favourites; // [folds][FEW_FAVOURITES]
 
-    unsigned kinds;
     size_t smallest; // The rows that a node needs to stay split.
     float *scores;
 } forest;
 
 static size_t fold_of_tree(const forest *f, size_t t) { return t % f->p->folds; }
-static unsigned kind_of_tree(const forest *f, size_t t) {
-    return t / f->p->folds % 2 ? KEEN : LOOSE;
-}
+// Every other tree of a fold tries more splits, and favours the columns that have helped.
+static bool is_keen(const forest *f, size_t t) { return t / f->p->folds % 2; }
 static bool is_leaf(const forest *f, const few_branch *b) {
     return !b->next || b->count < f->smallest;
 }
 
 // ---- Growing
 
-static void grow(void *context, size_t t, int thread) {
+static void grow(void *context, size_t index, int thread) {
     const forest *f = context;
+    const size_t t = f->grown + index;
     const few_problem *p = f->p;
     few_tree *tree = &f->trees[t];
     few_random stream = few_random_stream(p->seed, "tree", 0, t);
@@ -48,9 +49,10 @@ static void grow(void *context, size_t t, int thread) {
         left--;
     }
     const double root = sqrt((double)p->width);
-    const double tries = kind_of_tree(f, t) == KEEN ? 4 * root + 2 : 1 * root + 1;
-    few_tree_grow(p, (size_t)tries, &stream, f->workspaces + (size_t)thread * f->workspace_size,
-                  tree);
+    few_tree_style style = {(size_t)(is_keen(f, t) ? 4 * root + 2 : root + 1)};
+    if (f->grown && is_keen(f, t))
+        style.favourites = f->favourites + fold_of_tree(f, t) * FEW_FAVOURITES;
+    few_tree_grow(p, style, &stream, f->workspaces + (size_t)thread * f->workspace_size, tree);
 }
 
 static few_status sort_by_class(forest *f, few_arena *arena, few_error *err) {
@@ -71,6 +73,7 @@ static few_status plant(forest *f, few_arena *arena, few_error *err) {
     f->workspace_size = few_round_up(few_tree_workspace(p, most) + 32, 32); // No shared cache line.
     FEW_NEW(arena, f->trees, f->count, err);
     FEW_NEW(arena, f->workspaces, (size_t)p->device->threads * f->workspace_size, err);
+    FEW_NEW(arena, f->favourites, p->folds * FEW_FAVOURITES, err);
     FEW_NEW(arena, f->outside, p->folds, err);
     FEW_TRY(sort_by_class(f, arena, err));
     for (size_t fold = 0; fold < p->folds; fold++)
@@ -82,7 +85,38 @@ static few_status plant(forest *f, few_arena *arena, few_error *err) {
         FEW_NEW(arena, tree->rows, tree->count, err);
         FEW_NEW(arena, tree->nodes, tree->room, err);
     }
-    few_crew_run(p->device->crew, f->count, grow, f);
+    return FEW_OK;
+}
+
+// Each column gets places in proportion to its gain; without any gains, all are alike.
+static void choose_favourites(const float *gains, size_t width, uint32_t *favourites) {
+    double total = 0, passed = 0;
+    for (size_t j = 0; j < width; j++) total += gains[j] + 1e-12;
+    for (size_t k = 0, j = 0; k < FEW_FAVOURITES; k++) {
+        const double place = ((double)k + 0.5) * total / FEW_FAVOURITES;
+        while (j + 1 < width && passed + gains[j] + 1e-12 < place) passed += gains[j++] + 1e-12;
+        favourites[k] = (uint32_t)j;
+    }
+}
+
+// In waves, so that a tree can favour the columns that helped earlier trees of its fold.
+static few_status grow_all(forest *f, few_error *err) {
+    const few_problem *p = f->p;
+    const size_t wave = few_round_up(f->count / WAVES, 2 * p->folds);
+    while (f->grown < f->count) {
+        const size_t end = few_min(f->grown + wave, f->count);
+        FEW_TRY(few_problem_pause(p, err));
+        few_crew_run(p->device->crew, end - f->grown, grow, f);
+        for (; f->grown < end; f->grown++) {
+            const few_tree *tree = &f->trees[f->grown];
+            float *gains = f->gains + fold_of_tree(f, f->grown) * p->width;
+            for (size_t i = 0; i < tree->node_count; i++)
+                gains[tree->nodes[i].column] += tree->nodes[i].gain;
+        }
+        for (size_t fold = 0; fold < p->folds; fold++)
+            choose_favourites(f->gains + fold * p->width, p->width,
+                              f->favourites + fold * FEW_FAVOURITES);
+    }
     return FEW_OK;
 }
 
@@ -111,7 +145,6 @@ static void score_fold(void *context, size_t fold, __attribute__((unused)) int t
     float *scores = f->scores + first * p->classes, voters = 0;
     memset(scores, 0, held * p->classes * sizeof *scores);
     for (size_t t = fold; t < f->count; t += p->folds) {
-        if (!(kind_of_tree(f, t) & f->kinds)) continue;
         const few_tree *tree = &f->trees[t];
         for (size_t i = 0; i < held; i++) {
             const float *x = few_problem_row(p, p->judged[first + i]);
@@ -133,7 +166,6 @@ static few_status attempt(void *context, few_contest *contest,
 }
 
 static few_status search(forest *f, few_contest *contest, few_error *err) {
-    f->kinds = BOTH;
     f->smallest = 2;
     FEW_TRY(few_contest_try(contest, err));
     for (size_t smallest = 6; contest->won && smallest < 100; smallest *= 3) {
@@ -142,23 +174,6 @@ static few_status search(forest *f, few_contest *contest, few_error *err) {
         FEW_TRY(few_contest_try(contest, err));
         if (!contest->won) f->smallest = before;
     }
-    for (unsigned kinds = KEEN; f->p->budget->searches && kinds && f->kinds == BOTH; kinds--) {
-        f->kinds = kinds;
-        FEW_TRY(few_contest_try(contest, err));
-        if (!contest->won) f->kinds = BOTH;
-    }
-    return FEW_OK;
-}
-
-static few_status sum_gains(const forest *f, few_workshop *shop, few_error *err) {
-    float *gains = NULL;
-    FEW_NEW(shop->lasting, gains, f->p->folds * f->p->width, err);
-    for (size_t t = 0; t < f->count; t++) {
-        const few_tree *tree = &f->trees[t];
-        for (const few_branch *b = tree->nodes; b < tree->nodes + tree->node_count; b++)
-            gains[fold_of_tree(f, t) * f->p->width + b->column] += b->gain;
-    }
-    shop->gains = gains;
     return FEW_OK;
 }
 
@@ -199,12 +214,19 @@ static void pack(const forest *f, uint32_t *queue, packing *out) {
     out->leaves = f->p->classes;
     for (size_t t = 0; t < f->count && (!out->trees || out->leaves * f->p->classes < MAX_VOTES);
          t++)
-        if (kind_of_tree(f, t) & f->kinds) pack_tree(f, &f->trees[t], queue, out);
+        pack_tree(f, &f->trees[t], queue, out);
+}
+
+few_status few_describe_forest(const few_problem *p, size_t trees, size_t nodes, size_t leaves,
+                               float floor, few_arena *arena, few_expert *out, few_error *err) {
+    out->layer = few_arena_format(
+        arena,
+        "forest: {inputs: %zu, outputs: %zu, trees: %zu, nodes: %zu, leaves: %zu, floor: %.3g}",
+        p->width, p->classes, trees, nodes, leaves, floor);
+    return out->layer ? FEW_OK : few_no_memory(err);
 }
 
 static few_status deliver(const forest *f, few_workshop *shop, few_expert *out, few_error *err) {
-    static const char *const kinds[] = {
-        [LOOSE] = "loosely", [KEEN] = "keenly", [BOTH] = "loosely or keenly"};
     const size_t classes = f->p->classes;
     packing packed = {0};
     uint32_t *queue = NULL;
@@ -218,23 +240,22 @@ static few_status deliver(const forest *f, few_workshop *shop, few_expert *out, 
     out->tensors[FEW_BIAS] = packed.roots;
     out->tensors[FEW_RUNNING] = &packed.stored->column;
     out->tensors[FEW_WEIGHTS] = packed.votes;
-    out->layer = few_arena_format(
-        shop->lasting,
-        "forest: {inputs: %zu, outputs: %zu, trees: %zu, nodes: %zu, leaves: %zu, floor: %.3g}",
-        f->p->width, classes, packed.trees, packed.nodes, packed.leaves, f->floor);
-    out->settings = few_arena_format(shop->lasting, "%zu trees, split %s down to %zu rows",
-                                     packed.trees, kinds[f->kinds], f->smallest);
-    return out->layer ? FEW_OK : few_no_memory(err);
+    out->settings = few_arena_format(shop->lasting, "%zu trees, split down to %zu rows",
+                                     packed.trees, f->smallest);
+    return few_describe_forest(f->p, packed.trees, packed.nodes, packed.leaves, f->floor,
+                               shop->lasting, out, err);
 }
 
 few_status few_solve_forest(const few_problem *p, few_workshop *shop, few_expert *out,
                             few_error *err) {
     forest f = {p, .floor = 0.05};
     few_contest contest = {p, attempt, &f, 1.5};
+    FEW_NEW(shop->lasting, f.gains, p->folds * p->width, err);
     FEW_TRY(plant(&f, &shop->scratch, err));
+    FEW_TRY(grow_all(&f, err));
     FEW_TRY(few_contest_open(&contest, shop->lasting, err));
     FEW_TRY(search(&f, &contest, err));
     out->alone = contest.best;
-    FEW_TRY(sum_gains(&f, shop, err));
+    shop->gains = f.gains;
     return deliver(&f, shop, out, err);
 }

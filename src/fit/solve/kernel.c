@@ -7,6 +7,8 @@
 #include "fit/solve/landmarks.h"
 #include "fit/solve/metric.h"
 
+static const double even_share = 0.05; // Of a learnt metric, lest a column be lost by chance.
+
 // Rows lie at a mean squared distance of 1, which `scale` multiplies.
 typedef struct {
     const few_metric *metric;
@@ -27,7 +29,7 @@ typedef struct {
     float *products, *squares;
 } kernel;
 
-// A learnt metric sets each column's share of the distance, whatever its variance.
+// A learnt metric sets each column's share of the distance, unless the column is nearly constant.
 static void set_gains(const kernel *k, size_t omitted, double scale, few_landmarks *out) {
     const size_t width = k->p->width;
     const float *relevance = k->now.metric->relevance;
@@ -36,7 +38,7 @@ static void set_gains(const kernel *k, size_t omitted, double scale, few_landmar
         total += relevance ? relevance[omitted * width + j] : 0;
         variance += k->variances[j];
     }
-    const double even = total > 0 ? 0.05 : 1, typical = variance / (double)width;
+    const double even = total > 0 ? even_share : 1, typical = variance / (double)width;
     for (size_t j = 0; j < width; j++) {
         double weight = even / variance;
         if (total > 0)

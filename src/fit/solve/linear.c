@@ -129,15 +129,17 @@ static few_status search(regression *r, few_contest *contest, bool fc_reg, few_e
     FEW_TRY(few_contest_try(contest, err));
     FEW_TRY(few_contest_walk(contest, &r->spread, searches ? 4 : 16, searches ? 6 : 1, err));
     if (!fc_reg || !searches || !r->directions) return FEW_OK;
-    const double powers[] = {1, 2};
-    for (size_t i = 0; i < FEW_COUNT(powers); i++) {
+    // The held-out rows helped to shape the directions, which flatters p a little.
+    contest->handicap = 2;
+    for (int power = 1; power <= 2; power++) {
         const double before = r->power;
-        r->power = powers[i];
+        r->power = power;
         FEW_TRY(few_contest_try(contest, err));
         if (contest->won) continue;
         r->power = before;
         break;
     }
+    contest->handicap = 0;
     return r->power != 0 ? few_contest_walk(contest, &r->spread, 4, 2, err) : FEW_OK;
 }
 

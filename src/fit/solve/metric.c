@@ -10,7 +10,6 @@ few_status few_metric_from_trees(const few_problem *p, const float *gains, few_a
     FEW_NEW(arena, relevance, size + width, err);
     memcpy(relevance, gains, size * sizeof *gains);
     for (size_t i = 0; i < size; i++) relevance[size + i % width] += gains[i];
-    for (size_t i = 0; i < size + width; i++) relevance[i] = powf(relevance[i], 1);
     *out = (few_metric){"columns weighed by the trees' gains", relevance};
     return FEW_OK;
 }
@@ -46,7 +45,7 @@ static void explain(const few_problem *p, const tally *t, float *relevance) {
         count += (double)t->sizes[c];
         present += t->sizes[c] > 0;
     }
-    const double chance = (present - 1 + 1 * sqrt(2 * (present - 1))) / fmax(count - 1, 1);
+    const double chance = (present - 1 + sqrt(2 * (present - 1))) / fmax(count - 1, 1);
     for (size_t j = 0; j < p->width; j++) {
         double sum = 0, between = 0;
         for (size_t c = 0; c < p->classes; c++) {

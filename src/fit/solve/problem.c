@@ -66,6 +66,20 @@ static few_status make_plain(few_problem *p, few_arena *arena, few_error *err) {
     return FEW_OK;
 }
 
+static few_status count_copies(few_problem *p, const few_solve_task *task, few_arena *arena,
+                               few_error *err) {
+    const few_dataset *dataset = task->dataset;
+    bool *seen = NULL;
+    if (!dataset->clusters || dataset->groups) return FEW_OK;
+    FEW_NEW(arena, seen, dataset->count, err);
+    for (size_t i = 0; i < task->rows.count; i++) {
+        bool *mark = &seen[dataset->clusters[task->rows.index[i]]];
+        p->copies += *mark;
+        *mark = true;
+    }
+    return FEW_OK;
+}
+
 few_status few_problem_pose(few_problem *p, const few_solve_task *task, few_arena *arena,
                             few_error *err) {
     const size_t forms = 1 + task->inputs->variants, count = task->rows.count * forms;
@@ -88,6 +102,7 @@ few_status few_problem_pose(few_problem *p, const few_solve_task *task, few_aren
     p->labels = labels;
     p->fold_of = fold_of;
     p->tried = p->folds < 2 ? 0 : count > p->budget->exact_rows ? 1 : p->folds;
+    FEW_TRY(count_copies(p, task, arena, err));
     FEW_TRY(make_plain(p, arena, err));
     FEW_TRY(weigh(p, forms, task->class_weights, arena, err));
     return list_judged(p, arena, err);

@@ -28,6 +28,8 @@ typedef struct {
     const float *weights;             ///< [classes]: of each of its samples.
     const float *shares, *log_shares; ///< [classes]: of all the weight.
 
+    size_t copies; ///< Rows that repeat another. Among groups none count: the next group is new.
+
     size_t folds;
     const size_t *fold_of;
     /// Scores are judged on judged[starts[f]] to judged[starts[f + 1] - 1] for each fold f below

@@ -86,14 +86,20 @@ static bool draw_threshold(node *n, uint32_t column, float *threshold) {
     return a != b;
 }
 
+static uint32_t draw_column(node *n, const uint32_t *favourites) {
+    const uint64_t bits = few_random_bits(&n->stream);
+    return favourites && bits >> 63 ? favourites[below(bits, FEW_FAVOURITES)]
+                                    : below(bits, n->width);
+}
+
 // A constant column is no candidate. If chance finds no other, all columns are tried in turn.
-static split find_split(node *n, size_t tries) {
+static split find_split(node *n, few_tree_style style) {
+    size_t tries = style.tries;
     split best = {.purity = -1};
     const size_t draws = 3 * tries;
     uint32_t column = 0;
     for (size_t k = 0; tries && k < draws + (best.purity < 0 ? n->width : 0); k++) {
-        column = k < draws ? below(few_random_bits(&n->stream), n->width)
-                           : (uint32_t)((column + 1) % n->width);
+        column = k < draws ? draw_column(n, style.favourites) : (uint32_t)((column + 1) % n->width);
         float threshold = 0;
         if (!draw_threshold(n, column, &threshold)) continue;
         const float purity = purity_of(n, column, threshold);
@@ -116,8 +122,8 @@ static uint32_t partition(const node *n, split by) {
     return low;
 }
 
-void few_tree_grow(const few_problem *p, size_t tries, few_random *stream, uint32_t *workspace,
-                   few_tree *tree) {
+void few_tree_grow(const few_problem *p, few_tree_style style, few_random *stream,
+                   uint32_t *workspace, few_tree *tree) {
     node n = {p,
               p->x.values,
               p->width,
@@ -126,7 +132,7 @@ void few_tree_grow(const few_problem *p, size_t tries, few_random *stream, uint3
               .weights = (float *)(workspace + p->classes),
               .spare = workspace + 2 * p->classes};
     // About the gain of the best of so many useless splits, in units of a row's impurity.
-    const float luck = 2 * logf((float)tries + 1);
+    const float luck = 2 * logf((float)style.tries + 1);
     tree->nodes[0] = (few_branch){.count = (uint32_t)tree->count};
     tree->node_count = 1;
     for (size_t i = 0; i < tree->node_count && tree->node_count + 2 <= tree->room; i++) {
@@ -135,7 +141,7 @@ void few_tree_grow(const few_problem *p, size_t tries, few_random *stream, uint3
         n.count = b->count;
         if (p->labels[n.rows[0]] == p->labels[n.rows[n.count - 1]]) continue;
         const float before = find_runs(&n);
-        const split best = find_split(&n, tries);
+        const split best = find_split(&n, style);
         if (best.purity < 0) continue;
         const uint32_t low = partition(&n, best);
         const float chance = luck * (n.weight - before) / (float)n.count;

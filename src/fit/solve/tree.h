@@ -19,8 +19,16 @@ typedef struct {
     size_t room, node_count;
 } few_tree;
 
+enum { FEW_FAVOURITES = 256 };
+
+typedef struct {
+    size_t tries; ///< Candidates for each split.
+    /// [FEW_FAVOURITES] columns, with repeats, from which half of the candidates come. May be NULL.
+    const uint32_t *favourites;
+} few_tree_style;
+
 /// The uint32_t of workspace that growing a tree of so many rows needs.
 size_t few_tree_workspace(const few_problem *p, size_t rows);
-/// Splits by the best of `tries` candidates, breadth first, while there is room for the nodes.
-void few_tree_grow(const few_problem *p, size_t tries, few_random *stream, uint32_t *workspace,
-                   few_tree *tree);
+/// Splits breadth first, while there is room for the nodes.
+void few_tree_grow(const few_problem *p, few_tree_style style, few_random *stream,
+                   uint32_t *workspace, few_tree *tree);
