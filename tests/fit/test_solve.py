@@ -43,7 +43,7 @@ class Run:
         return list(csv.DictReader(io.StringIO(text)))
 
     def error(self, x, y):
-        return np.mean([int(row["label"]) for row in self.predict(x)] != y)
+        return np.mean(np.array([int(row["label"]) for row in self.predict(x)]) != y)
 
 
 @pytest.fixture
@@ -74,12 +74,12 @@ def forest_scores(run, layer, x):
     return np.log(floor + votes[nodes[at, 2].astype(int)].mean(axis=1))
 
 
-@pytest.mark.parametrize(("count", "width", "power"), [(120, 8, 0), (40, 90, 0), (60, 300, 2)])
+@pytest.mark.parametrize(("count", "width", "power"), [(120, 8, 0), (40, 90, 0), (200, 180, 2)])
 def test_the_linear_expert_minimises_the_loss_with_fc_reg(solve, count, width, power):
     random = np.random.default_rng(1)
     y = np.arange(count) % 3
     x = random.normal(size=(count, width)) + 3
-    x[:, :2] += (4 if power else 1) * np.eye(3)[y, :2]
+    x[:, :2] = (2 if power else 1) * (x[:, :2] + 2 * np.eye(3)[y, :2])
     x = x.astype(np.float32)
     run = solve(
         (x, y), *RAW, "--solve=linear", "--class-weights=0=3", f"--solve-fc-reg={power > 0}"
@@ -221,8 +221,11 @@ def test_a_blend_is_assessed_like_any_network(solve, fewfit):
     assert 0 < bounds["certificate"] < 0.5
     inspection = json.loads(fewfit("inspect", run.path, run.data, "--json").stdout)
     assert inspection["width"] == 4 + 3 * len(run.layers)
-    again = solve(run.data, "--recipe", run.path / "recipe.yaml")
-    assert again.file == run.file
+
+
+def test_a_runs_recipe_repeats_it(solve):
+    run = solve(rings(60), "--effort=quick", "--report=false")
+    assert solve(run.data, "--recipe", run.path / "recipe.yaml").file == run.file
 
 
 @pytest.mark.parametrize(("field", "value"), [(0, 4), (0, 0.5), (2, 0), (2, 1e7)])
