@@ -108,6 +108,7 @@ few_status few_start_net(const few_net_start *start, const few_settings *setting
         resnet, choice.frozen_stages ? few_resnet_stage_end(resnet, choice.frozen_stages) : 0,
         choice.keeps_statistics};
     FEW_TRY(few_net_extend(&base, settings, start->classes, start->seed, out, err));
+    few_resnet_level(*out, resnet->layer_count - 1);
     const few_status status = fit_head(start, &use->lens, settings, *out, err);
     if (status == FEW_OK) return FEW_OK;
     few_net_free(*out);

@@ -1,5 +1,6 @@
 #include "net/resnet.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "net/graph.h"
@@ -173,6 +174,32 @@ few_status few_resnet_import(const few_container *weights, size_t side, few_net 
     few_net_free(*out);
     *out = NULL;
     return status == FEW_ERR_ARG ? FEW_ERR_DATA : status;
+}
+
+static void level(const few_layer *conv, float *weights) {
+    const double wanted = 0.25; // As in timm's ImageNet weights.
+    const size_t count = conv->parameters[FEW_WEIGHTS].count, channels = conv->out.channels;
+    float *filter = few_parameter_in(weights, conv, FEW_WEIGHTS);
+    float *gain = few_parameter_in(weights, conv + 1, FEW_GAIN);
+    float *mean = few_parameter_in(weights, conv + 1, FEW_RUNNING), *variance = mean + channels;
+    double squares = 0;
+#pragma omp simd reduction(+ : squares)
+    for (size_t i = 0; i < count; i++) squares += filter[i] * filter[i];
+    const float factor = (float)(wanted / fmax(sqrt(squares / (double)count), 1e-4));
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) filter[i] *= factor;
+    for (size_t c = 0; c < channels; c++) {
+        const double before = variance[c] + FEW_NORM_EPSILON;
+        mean[c] *= factor;
+        variance[c] *= factor * factor;
+        gain[c] *= (float)sqrt((variance[c] + FEW_NORM_EPSILON) / before) / factor;
+    }
+}
+
+void few_resnet_level(few_net *net, size_t layers) {
+    for (const few_layer *layer = net->layers; layer < net->layers + layers; layer++)
+        if (layer->type == &few_layer_conv && few_is_trained(layer, FEW_WEIGHTS))
+            level(layer, net->weights);
 }
 
 // A block starts with a convolution, and the stages after the first with a block that strides.

@@ -13,7 +13,11 @@ def write_safetensors(path, tensors):
     header, offset = {}, 0
     for name, value in tensors.items():
         ends = [offset, offset + value.nbytes]
-        header[name] = {"dtype": TYPES[value.dtype.name], "shape": value.shape, "data_offsets": ends}
+        header[name] = {
+            "dtype": TYPES[value.dtype.name],
+            "shape": value.shape,
+            "data_offsets": ends,
+        }
         offset = ends[1]
     text = json.dumps(header).encode()
     body = b"".join(value.tobytes() for value in tensors.values())

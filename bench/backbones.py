@@ -1,0 +1,177 @@
+"""Pretrained backbones beside their peers, as Markdown tables.
+
+python bench/backbones.py accuracy [--sets A,B] [--backbone NAME]  beside scikit-learn
+python bench/backbones.py speed                                    beside PyTorch
+"""
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("FEWFIT_SHARED", ROOT.parent / "shared")) / "data"
+RESNET, DINO = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+FOLDERS = {"hymenoptera": "val", "neu_surface": "test", "eurosat5": "test"}
+PHOTOS = DATA / "folders/hymenoptera"
+IMAGES = [*FOLDERS, "cifar10-500"]
+
+
+def run(*words: Any, **options: Any) -> str:
+    command = [str(word) for word in words]
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+# ---- Accuracy
+
+
+def cifar_parts(scratch: Path) -> list[Path]:
+    batches = sorted((DATA / "cifar10").rglob("*.bin"))
+    rows = [np.fromfile(path, np.uint8).reshape(-1, 3073) for path in batches]
+    draw = np.loadtxt(DATA / "draws/cifar10-500/0.txt", int)
+    paths = [scratch / "train.npz", scratch / "test.npz"]
+    for path, part in zip(paths, [np.concatenate(rows[:5])[draw], rows[5][:1000]], strict=True):
+        np.savez(path, X=part[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), y=part[:, 0])
+    return paths
+
+
+def text_parts(name: str, scratch: Path) -> list[Path]:
+    from tables import TEXTS
+
+    rows = TEXTS[name]().drop_duplicates("text").sample(frac=1, random_state=0)
+    paths = [scratch / "train.csv", scratch / "test.csv"]
+    for path, part in zip(paths, [rows[:500], rows[500:2500]], strict=True):
+        part[["text", "label"]].to_csv(path, index=False, quoting=csv.QUOTE_ALL)
+    return paths
+
+
+def features_of(name: str, backbone: str, args: argparse.Namespace, scratch: Path) -> Any:
+    """Computes them with fewfit, once."""
+    store = args.features / f"{name}-{backbone.split('/')[-1]}.npz"
+    if not store.exists():
+        if name in FOLDERS:
+            parts = [DATA / "folders" / name / part for part in ("train", FOLDERS[name])]
+        else:
+            parts = cifar_parts(scratch) if name in IMAGES else text_parts(name, scratch)
+        arrays: dict[str, Any] = {}
+        for title, part in zip(("train", "test"), parts, strict=True):
+            tool, dump = args.build / "tests/backbone_features", scratch / "features"
+            words = [f"backbone={backbone}", f"threads={args.threads}"]
+            labels = [label for _, label in json.loads(run(tool, part, dump, *words))]
+            arrays[f"X_{title}"] = np.fromfile(dump, "f4").reshape(len(labels), -1)
+            arrays[f"y_{title}"] = np.array(labels)
+        args.features.mkdir(parents=True, exist_ok=True)
+        np.savez(store, **arrays)
+    return np.load(store)
+
+
+def peer_error(sets: Any) -> float:
+    """Cross-validation picks the penalty, and whether to standardise."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.pipeline import Pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    steps = Pipeline([("scale", "passthrough"), ("fit", LogisticRegression(max_iter=1000))])
+    grid = {"scale": ["passthrough", StandardScaler()], "fit__C": np.logspace(-3, 3, 7)}
+    search = GridSearchCV(steps, grid, scoring="neg_log_loss", cv=5)
+    search.fit(sets["X_train"], sets["y_train"])
+    return float(np.mean(search.predict(sets["X_test"]) != sets["y_test"]))
+
+
+def own_error(sets: Any, args: argparse.Namespace, scratch: Path) -> float:
+    for part in ("train", "test"):
+        np.savez(scratch / f"{part}-features.npz", X=sets[f"X_{part}"], y=sets[f"y_{part}"])
+    words = [scratch / "train-features.npz", "--test", scratch / "test-features.npz"]
+    flags = f"--recipe auto-features --no-report --overwrite --json --threads {args.threads}"
+    report = run(args.build / "fewfit", "train", *words, "-o", scratch / "run", *flags.split())
+    return float(json.loads(report)["test_error"])
+
+
+def accuracy(args: argparse.Namespace, scratch: Path) -> None:
+    from tables import TEXTS
+
+    print("| Data | Backbone | Test samples | fewfit, % | Logistic regression, % |")
+    print("|---|---|---|---|---|")
+    errors = []
+    for name in args.sets.split(",") if args.sets else [*IMAGES, *TEXTS]:
+        for backbone in args.backbone or ([DINO, RESNET] if name in IMAGES else [MINILM]):
+            sets = features_of(name, backbone, args, scratch)
+            if args.features_only:
+                continue
+            ours, theirs = 100 * own_error(sets, args, scratch), 100 * peer_error(sets)
+            errors.append((ours, theirs))
+            size = len(sets["y_test"])
+            print(f"| {name} | {backbone} | {size} | {ours:.1f} | {theirs:.1f} |", flush=True)
+    if errors:
+        print("| Mean | | | {:.2f} | {:.2f} |".format(*np.mean(errors, axis=0)))
+
+
+# ---- Speed
+
+TUNING = "--recipe fine-tune --stretch 0 --shift 0 --rotate 0 --zoom 0 --no-report --overwrite"
+# Each job's photographs, and its frozen stages. Prediction takes the models of the job before it.
+JOBS = {"Fine-tuning, all layers": ("val", 0), "Fine-tuning, as the recipe": ("val", 2)}
+JOBS["Prediction"] = ("train", -1)
+
+
+def time_fewfit(job: str, args: argparse.Namespace, scratch: Path) -> float:
+    part, frozen = JOBS[job]
+    words: list[Any] = ["predict", scratch / "run", PHOTOS / part]
+    if frozen >= 0:
+        words = ["train", PHOTOS / part, "-o", scratch / "run", "--backbone", RESNET]
+        words += [*TUNING.split(), "--epochs", args.epochs, "--frozen-stages", frozen]
+    start = time.perf_counter()
+    run(args.build / "fewfit", *words, "--threads", args.threads)
+    return time.perf_counter() - start
+
+
+def time_torch(job: str, args: argparse.Namespace, scratch: Path) -> tuple[float, float]:
+    """Returns the seconds without and with Python's start and imports."""
+    part, frozen = JOBS[job]
+    # By default the C library returns large tensors to the system, and each step faults them in.
+    env = os.environ | {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+    words = [PHOTOS / part, scratch / "torch.safetensors", frozen, args.epochs, args.threads]
+    start = time.perf_counter()
+    inner = run(sys.executable, Path(__file__).with_name("torch_resnet.py"), *words, env=env)
+    return float(inner), time.perf_counter() - start
+
+
+def speed(args: argparse.Namespace, scratch: Path) -> None:
+    print("| | fewfit, s | PyTorch, s | Ratio | With its imports, s | Ratio |")
+    print("|---|---|---|---|---|---|")
+    for job in JOBS:
+        turns = range(args.rounds)
+        times = [(time_fewfit(job, args, scratch), *time_torch(job, args, scratch)) for _ in turns]
+        ours, *theirs = np.median(times, axis=0)
+        cells = " | ".join(f"{seconds:.1f} | {seconds / ours:.1f}" for seconds in theirs)
+        print(f"| {job} | {ours:.1f} | {cells} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["accuracy", "speed"])
+    parser.add_argument("--sets", help="by default, all")
+    parser.add_argument("--backbone", action="append")
+    parser.add_argument("--features", type=Path, default=ROOT / "build/features", help="a cache")
+    parser.add_argument("--features-only", action="store_true", help="only fill the cache")
+    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (accuracy if args.what == "accuracy" else speed)(args, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
