@@ -2,7 +2,7 @@
 # the head and FC_Reg are then chosen from the data, and laid over these settings.
 optimiser: muon
 nesterov: true
-whiten: 0.003
+whiten: 0.002
 warm-up: 0.05
 weight-decay: 0.005
 label-smoothing: 0.1

@@ -15,17 +15,20 @@ static const struct {
 enum { CHALLENGERS = FEW_COUNT(challengers), PILOTS = 3 + CHALLENGERS };
 
 static const struct {
-    const char *name, *strokes, *other;
-} distortions[] = {{"elastic", "0.05", "0"},
-                   {"thickness", "0.9", "0"},
-                   {"shear", "12", "0"},
-                   {"rotate", "10", "5"},
-                   {"cutout", "0.3", "0"}};
+    const char *name, *strokes, *other, *other_long;
+} distortions[] = {{"elastic", "0.05", "0", "0"}, {"thickness", "0.9", "0", "0"},
+                   {"shear", "12", "0", "0"},     {"rotate", "10", "5", "8"},
+                   {"cutout", "0.3", "0", "0"},   {"stretch", "0.15", "0.15", "0.25"},
+                   {"zoom", "0", "0", "0.15"}};
 
 // Of the run's work. Beyond `normal`, pilots learn nothing more.
-static const double pilots_share = 0.08;
+static const double pilots_share = 0.06;
 // Telling turns apart slows learning at first, and pays from about this many samples drawn.
 static const double samples_for_turns = 7e4;
+
+// From this many, one long training beats six short ones, and the folds get this share of its
+// length.
+static const double samples_for_one = 2e5, short_folds = 0.2;
 
 typedef struct {
     few_choice base;
@@ -63,6 +66,11 @@ static bool is_set_to(const few_draft *draft, const char *name, const char *valu
     return setting && strcmp(setting->value, value) == 0;
 }
 
+static bool has_upright(const evidence *e, const few_symmetry *s, const few_draft *draft) {
+    return !is_set_to(draft, "flip", "both") && !s[FEW_TURNED].holds &&
+           !few_draft_is_given(draft, "turn") && few_area(e->dataset->shape) > 1;
+}
+
 static few_status apply_shapes(const evidence *e, const few_symmetry *s, const few_draft *draft,
                                few_error *err) {
     static const char *const flips[] = {"none", "horizontal", "vertical", "both"};
@@ -78,17 +86,17 @@ static few_status apply_shapes(const evidence *e, const few_symmetry *s, const f
 
     // What has a left and a right is mostly writing, whose strokes bend and slant.
     const bool strokes = is_set_to(draft, "flip", "none");
-    for (size_t i = 0; i < FEW_COUNT(distortions); i++)
+    for (size_t i = 0; i < FEW_COUNT(distortions); i++) {
+        const char *other =
+            e->sizing.samples < samples_for_one ? distortions[i].other : distortions[i].other_long;
         FEW_TRY(few_draft_set(draft, err, distortions[i].name, "%s",
-                              strokes ? distortions[i].strokes : distortions[i].other));
+                              strokes ? distortions[i].strokes : other));
+    }
     if (strokes)
         FEW_TRY(few_draft_explain(draft, err, "distortions", "those of writing",
                                   "the images have a left and a right"));
 
-    const bool upright = !is_set_to(draft, "flip", "both") && !s[FEW_TURNED].holds &&
-                         !few_draft_is_given(draft, "turn");
-    const bool turns =
-        upright && e->sizing.samples >= samples_for_turns && few_area(e->dataset->shape) > 1;
+    const bool turns = has_upright(e, s, draft) && e->sizing.samples >= samples_for_turns;
     FEW_TRY(few_draft_set(draft, err, "head", turns ? "turns" : "softmax"));
     if (!turns || few_draft_is_given(draft, "head")) return FEW_OK;
     return few_draft_explain(
@@ -218,6 +226,34 @@ static few_status gather(trials *t, const few_draft *draft, double work, size_t 
     return race(t, searches_fc_reg(draft), e, err);
 }
 
+// ---- Spending the rest of the budget
+
+// A head for turns gains from a longer schedule what other networks gain from an ensemble.
+static few_status concentrate(evidence *e, const few_question *q, const few_draft *draft,
+                              double work, size_t classes, few_error *err) {
+    const size_t count = q->rows.count;
+    FEW_TRY(apply(&e->base, q->rows, &(few_draft){draft->flags, draft->settings}, err));
+    const double ratio = (1 + few_fold_work(count)) / (1 + short_folds * few_fold_work(count));
+    // The samples drawn grow as the square root of the work.
+    if (!is_set_to(draft, "head", "turns") || few_draft_is_given(draft, "epochs") ||
+        few_draft_is_given(draft, "ensemble") || e->sizing.samples * sqrt(ratio) < samples_for_one)
+        return FEW_OK;
+    FEW_TRY(few_draft_set(draft, err, "ensemble", "false"));
+    FEW_TRY(few_draft_set(draft, err, "fold-length", "%g", short_folds));
+    return few_size_network(draft, q->dataset->shape, count, classes, ratio * work, &e->sizing,
+                            err);
+}
+
+static few_status explain_size(const evidence *e, size_t count, const few_draft *draft,
+                               few_error *err) {
+    if (few_draft_is_given(draft, "network") || few_draft_is_given(draft, "epochs")) return FEW_OK;
+    char chosen[96];
+    few_format(chosen, sizeof chosen, "%zu parameters at %zu pixels, for %.0f epochs",
+               e->sizing.parameters, e->sizing.side, e->sizing.samples / (double)count);
+    return few_draft_explain(draft, err, "network", chosen,
+                             "what the effort allows for %zu images of this size", count);
+}
+
 few_status few_choose_for_images(const few_question *q, const few_draft *draft,
                                  const few_choice **out, few_error *err) {
     const few_shape shape = q->dataset->shape;
@@ -231,16 +267,9 @@ few_status few_choose_for_images(const few_question *q, const few_draft *draft,
     *out = &e->base;
 
     const double trainings = 1 + few_fold_work(count);
-    const double budget = few_image_budget((few_effort)effort, count, shape);
-    FEW_TRY(few_size_network(draft, shape, count, classes, budget * (1 - pilots_share) / trainings,
-                             &e->sizing, err));
-    char chosen[64];
-    few_format(chosen, sizeof chosen, "%zu parameters at %zu pixels, %.0f epochs",
-               e->sizing.parameters, e->sizing.side, e->sizing.samples / (double)count);
-    if (!few_draft_is_given(draft, "network") && !few_draft_is_given(draft, "epochs"))
-        FEW_TRY(few_draft_explain(draft, err, "network", chosen,
-                                  "the effort's budget for %zu images of this size", count));
-
+    const double work =
+        few_image_budget((few_effort)effort, count, shape) * (1 - pilots_share) / trainings;
+    FEW_TRY(few_size_network(draft, shape, count, classes, work, &e->sizing, err));
     // A schedule that the user cut short cuts the pilots short too.
     const double spent =
         fmin(trainings * e->sizing.work, few_image_budget(FEW_NORMAL, count, shape));
@@ -248,5 +277,7 @@ few_status few_choose_for_images(const few_question *q, const few_draft *draft,
     const few_status status = gather(&t, draft, pilots_share * spent, classes, e, err);
     few_arena_release(&t.plain.arena);
     for (size_t c = 0; c < CHALLENGERS; c++) few_arena_release(&t.regularised[c].arena);
-    return status;
+    FEW_TRY(status);
+    FEW_TRY(concentrate(e, q, draft, work, classes, err));
+    return explain_size(e, count, draft, err);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const few_settings *settings;
     const few_choice *choice; ///< If not NULL, each fold makes it anew from its own rows.
     size_t folds;
+    double length;       ///< The share of the schedule that a fold trains for.
     bool ensemble;       ///< The folds' networks join the model.
     bool learning_curve; ///< Also train on a half and a quarter of a fold's rows.
 } few_fold_plan;

@@ -19,8 +19,15 @@ static few_status settle(const few_fold_plan *plan, few_split split, few_setting
     if (plan->choice) FEW_TRY(few_choice_apply(plan->choice, split.kept, settings, NULL, err));
     few_schedule schedule;
     FEW_TRY(few_schedule_read(settings, 1, 0, &schedule, err));
-    if (split.doubles_epochs && few_settings_find(settings, "epochs"))
-        FEW_TRY(few_settings_set_size(settings, "epochs", 2 * schedule.epochs, err));
+    const double epochs = (double)schedule.epochs * plan->length * (1 + split.doubles_epochs);
+    if (few_settings_find(settings, "epochs"))
+        FEW_TRY(few_settings_set_size(settings, "epochs", (size_t)fmin(ceil(epochs), 1e6), err));
+    const char *const bounds[] = {"min-steps", "max-steps"};
+    const size_t steps[] = {schedule.min_steps, schedule.max_steps};
+    for (size_t i = 0; i < FEW_COUNT(bounds); i++)
+        if (steps[i])
+            FEW_TRY(few_settings_set_size(settings, bounds[i],
+                                          (size_t)ceil((double)steps[i] * plan->length), err));
     if (!split.member) return FEW_OK;
     few_training_plan own = {0};
     FEW_TRY(few_options_read(few_training_plan_options, settings, &own, err));

@@ -15,9 +15,10 @@ static const double activation_cost = 500;
 static const double unit = 1.25e11;
 
 // The channels of each convolution, from the cheapest network up; 0 leaves one out.
-static const size_t widths[][STAGES] = {
-    {16, 16, 0, 32, 48},    {16, 32, 0, 48, 64},    {16, 32, 32, 64, 96},    {16, 48, 48, 96, 96},
-    {32, 64, 64, 128, 128}, {32, 96, 96, 192, 192}, {48, 128, 128, 256, 256}};
+static const size_t widths[][STAGES] = {{16, 16, 0, 32, 48},      {16, 32, 0, 48, 64},
+                                        {16, 32, 32, 64, 96},     {16, 48, 48, 96, 96},
+                                        {32, 64, 64, 128, 128},   {32, 96, 96, 192, 192},
+                                        {48, 128, 128, 256, 256}, {64, 192, 192, 384, 384}};
 // After each, sides longer than this are halved. They end at 2 or 3, which the head reads whole.
 static const size_t pooled_above[STAGES] = {16, 0, 8, 4, 3};
 
@@ -33,7 +34,7 @@ double few_net_work(const few_net *net) {
 }
 
 double few_largest_budget(few_effort effort) {
-    static const double units[] = {[FEW_QUICK] = 32, [FEW_NORMAL] = 480, [FEW_HIGH] = 3200};
+    static const double units[] = {[FEW_QUICK] = 32, [FEW_NORMAL] = 480, [FEW_HIGH] = 2600};
     return unit * units[effort];
 }
 
@@ -84,7 +85,10 @@ static few_status measure(const few_draft *draft, few_shape shape, size_t classe
 
 static few_status set_schedule(const few_draft *draft, size_t count, double cost, few_sizing *out,
                                few_error *err) {
-    FEW_TRY(few_draft_set(draft, err, "batch-size", "%d", out->samples < 3e5 ? 32 : 64));
+    FEW_TRY(few_draft_set(draft, err, "batch-size", "%d",
+                          out->samples < 2e5   ? 32
+                          : out->samples < 5e5 ? 48
+                                               : 64));
     size_t batch = 0;
     FEW_TRY(few_batch_size(draft->settings, count, &batch, err));
     out->samples = fmax(out->samples, (double)(MIN_STEPS * batch));

@@ -11,6 +11,8 @@ static const few_option options[] = {
     FEW_SIZE("folds", few_fold_plan, folds, NULL, 0, 1000,
              "Cross-validate, to estimate the error and to calibrate; 0 for none. By default 5, "
              "or none with --recipe"),
+    FEW_NUMBER("fold-length", few_fold_plan, length, "1", 0.01, 1,
+               "The share of the schedule that each fold trains for"),
     FEW_FLAG("ensemble", few_fold_plan, ensemble, "false",
              "For images without a backbone, let the folds' networks join the model"),
     FEW_FLAG("learning-curve", few_fold_plan, learning_curve, "false",
@@ -42,6 +44,7 @@ typedef struct {
     few_model *model;
     few_arena arena;
     few_held_out held;
+    double length;         ///< Of the folds' schedule, as a share.
     size_t *cluster_sizes; ///< Among the held-out samples.
     size_t units;          ///< Those clusters' number.
     size_t orphans;        ///< Held-out samples whose class their fold took all of.
@@ -110,6 +113,13 @@ static few_status mark(validation *v, few_error *err) {
 }
 
 static few_status list_limits(const validation *v, json_t *limits, few_error *err) {
+    if (v->length < 1)
+        FEW_TRY(few_json_append(
+            limits,
+            json_sprintf("the folds trained for %.0f%% of the schedule, so the model's error is "
+                         "likely to lie below cv_error, in the lower part of its interval",
+                         100 * v->length),
+            err));
     if (v->orphans)
         FEW_TRY(few_json_append(
             limits,
@@ -127,16 +137,16 @@ static few_status list_limits(const validation *v, json_t *limits, few_error *er
                            err);
 }
 
-// The delivered model is better than the folds' models, by what its further samples and its
-// ensemble bring. How much is unknown, so the interval reaches down by about the most that was
-// measured.
+// The delivered model is better than a fold's, by what its further samples, its longer schedule or
+// its ensemble bring. That may be nothing, so only the low end moves, by the usual gains.
 static few_status widen(const validation *v, json_t *cv, few_error *err) {
-    static const double steepest_curve = 0.5, most_ensemble_gain = 0.1;
+    static const double samples_power = 0.3, length_power = 0.1, ensemble_factor = 0.95;
     few_trust *trust = &v->model->trust;
     json_unpack(cv, "{sf s[ff]}", "error", &trust->error, "interval", &trust->interval.low,
                 &trust->interval.high);
-    trust->interval.low *= pow(1 - 1 / (double)v->held.folds, steepest_curve);
-    if (v->model->net_count > 1) trust->interval.low *= 1 - most_ensemble_gain;
+    trust->interval.low *=
+        pow(1 - 1 / (double)v->held.folds, samples_power) * pow(v->length, length_power);
+    if (v->model->net_count > 1) trust->interval.low *= ensemble_factor;
     return few_json_set(cv, "interval",
                         json_pack("[ff]", trust->interval.low, trust->interval.high), err);
 }
@@ -175,6 +185,7 @@ static few_status validate(validation *v, const few_settings *settings, const fe
     few_fold_plan plan = {v->dataset, v->rows, settings, choice};
     FEW_TRY(few_options_read(options, settings, &plan, err));
     if (!plan.folds) return FEW_OK;
+    v->length = plan.length;
     // Members share the preprocessing, which only for plain pixels is free of choices.
     plan.ensemble &= few_area(few_net_input(v->model->nets[0]).shape) > 1 &&
                      !few_encoder_backbone_use(v->model->encoder);

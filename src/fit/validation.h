@@ -3,8 +3,8 @@
 #include "fit/choose.h"
 #include "model/model.h"
 
-/// Adds "folds", "ensemble", "learning-curve", "coverage" and "false-alarm", which a recipe may
-/// hold.
+/// Adds "folds", "fold-length", "ensemble", "learning-curve", "coverage" and "false-alarm", which a
+/// recipe may hold.
 void few_validation_options(few_option_table *table);
 
 /// Completes resolved settings: five folds unless `flags` name a recipe, and the usual levels.

@@ -163,12 +163,17 @@ few_status few_rules_make(const few_trust *trust, size_t classes, const few_sett
     FEW_TRY(few_options_read(few_level_options, settings, &out->levels, err));
     if (!trust->count) return FEW_OK;
     const size_t alarms = few_conformal_rank(trust->count, out->levels.false_alarm);
+    // Saturated probabilities and repeated rows tie with a threshold; rounding must not decide.
+    const float slack = 1e-4f;
     if (alarms) out->novelty = trust->novelties[trust->count - alarms];
+    out->novelty += slack * (1 + fabsf(out->novelty));
     float *least = NULL;
     FEW_NEW(arena, least, classes, err);
     out->least = least;
-    return few_set_thresholds(trust->truths, trust->count, classes, out->levels.coverage, least,
-                              &out->pooled, err);
+    FEW_TRY(few_set_thresholds(trust->truths, trust->count, classes, out->levels.coverage, least,
+                               &out->pooled, err));
+    for (size_t c = 0; c < classes; c++) least[c] *= 1 - slack;
+    return FEW_OK;
 }
 
 few_advice few_rules_apply(const few_rules *rules, const float *probabilities, float novelty,
