@@ -87,8 +87,8 @@ def steady(args: argparse.Namespace, folder: Path, scratch: Path) -> dict[str, T
         theirs = work(network)
         errors = np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1)
         print(f"worst relative difference from {name}: {errors.max():.1e}")
-    pipe = subprocess.PIPE
-    server = subprocess.Popen([tool, "time", *words], stdin=pipe, stdout=pipe, bufsize=0)
+    pipe, command = subprocess.PIPE, [str(word) for word in (tool, "time", *words)]
+    server = subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0)
 
     def ask() -> float:
         assert server.stdin and server.stdout

@@ -28,8 +28,8 @@ static few_status hand_over(few_status status, few_wordpiece *w, few_wordpiece *
 // ---- From the list of pieces and the section to a working tokeniser
 
 static few_status index_pieces(few_wordpiece *w, const char *list, size_t bytes, few_error *err) {
-    for (size_t i = 0; i < bytes; i++) w->size += list[i] == '\0';
-    if (w->size == 0 || w->size > MAX_TOKENS || list[bytes - 1] != '\0')
+    for (size_t i = 0; list && i < bytes; i++) w->size += list[i] == '\0';
+    if (!list || w->size == 0 || w->size > MAX_TOKENS || list[bytes - 1] != '\0')
         return few_fail(err, FEW_ERR_DATA, "a vocabulary needs 1 to %d tokens", MAX_TOKENS);
     w->list_bytes = bytes;
     w->list = few_arena_copy(&w->arena, list, bytes);
