@@ -93,9 +93,11 @@ void few_reference_norm_scale_stored(FEW_UNUSED few_device *device, const few_no
                                      const float *running, float *scale, float *shift) {
     const size_t channels = norm->extent.channels;
     for (size_t c = 0; c < channels; c++) {
+        const double r = 1 / sqrt(running[channels + c] + FEW_NORM_EPSILON);
+        set_scale(norm, c, running[c], r, &scale[c], &shift[c]);
+        if (!norm->moments) continue; // Only a backward pass needs them.
         norm->moments[c] = running[c];
-        norm->moments[channels + c] = 1 / sqrt(running[channels + c] + FEW_NORM_EPSILON);
-        set_scale(norm, c, running[c], norm->moments[channels + c], &scale[c], &shift[c]);
+        norm->moments[channels + c] = r;
     }
 }
 
