@@ -228,7 +228,7 @@ static few_status run_job(few_context *c, const char *run, job *j, few_error *er
     FEW_TRY(few_run_open(c, run, err));
     FEW_TRY(few_locate(few_program_make(c->model, few_scorer_rules(c->scorer), &j->program, err),
                        err, "%s", run));
-    FEW_TRY(few_export_describe(&j->program, c->model, c->report, err));
+    FEW_TRY(few_export_describe(&j->program, c->report, err));
     FEW_TRY(take_samples(c, j, err));
     FEW_TRY(few_locate((j->chosen.format == C ? print_c : print_onnx)(c, j, err), err, "%s", run));
     FEW_TRY(commit(j, run, err));

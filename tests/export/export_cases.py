@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from support.backbones import write_resnet
 
 BRIEF = ["--epochs", 6, "--min-steps", 0]
 # Text that ends a literal or a comment, forms a trigraph or a format, or is not ASCII.
@@ -135,6 +136,10 @@ def recipe(folder, text):
     return ["--recipe", folder / "recipe.yaml"]
 
 
+def resnet(folder, *flags):
+    return images(folder, (32, 32, 3)), ["--backbone", write_resnet(folder / "resnet"), *flags]
+
+
 CASES = {
     "default-image": lambda f: (images(f), [*BRIEF, "--folds", 2]),
     "every-layer": lambda f: (
@@ -147,6 +152,8 @@ CASES = {
         images(f, (9, 7, 1), np.float32, 1),
         [*recipe(f, "network: []"), *BRIEF, "--folds", 0],
     ),
+    "frozen-resnet": resnet,
+    "fine-tuned-resnet": lambda f: resnet(f, "--fine-tune", *BRIEF, "--folds", 2),
     "default-table": lambda f: (table(f), []),
     "forest": lambda f: (table(f), ["--recipe", "auto-table", "--solve", "forest", "--folds", 2]),
     "kernel": lambda f: (table(f), ["--recipe", "auto-table", "--solve", "kernel", "--folds", 2]),

@@ -76,6 +76,11 @@ static void comment_model(const few_c_writer *w, few_buffer *out) {
                           "the test for\n//   unfamiliar samples at %g%% false alarms.\n",
                           100 * rules->levels.coverage, 100 * rules->levels.false_alarm);
     comment_sentences(json_object_get(json_object_get(w->request->about, "trust"), "limits"), out);
+    const json_t *backbone = json_object_get(w->request->about, "backbone");
+    if (!backbone) return;
+    few_buffer_format(out, "//\n// It builds on the pretrained ");
+    few_buffer_json(out, backbone, JSON_ENSURE_ASCII);
+    few_buffer_format(out, ".\n");
 }
 
 static void define_size(const few_c_writer *w, const char *name, size_t value, few_buffer *out) {

@@ -9,11 +9,11 @@ enum { FEW_UNREADABLE = FEW_UNFAMILIAR + 1, FEW_STATUSES };
 extern const char *const few_status_names[FEW_STATUSES];
 
 /// Sets in `about`:
-///   fewfit, classes, statuses, trust
+///   fewfit, classes, statuses, trust, holds_training_rows
+///   backbone       {name, licence}, if there is one
 ///   inputs         [{name, type, shape, columns?, categories?}], without the batch's axis
 ///   preprocessing  sentences on what is left to the caller
-few_status few_export_describe(const few_program *program, const few_model *model, json_t *about,
-                               few_error *err);
+few_status few_export_describe(const few_program *program, json_t *about, few_error *err);
 
 /// Samples that are drawn at random, and owe nothing to single training samples.
 few_status few_export_make_up(const few_program *program, few_dataset **out, few_error *err);

@@ -3,6 +3,7 @@
 
 #include "data/values.h"
 #include "io/export/program.h"
+#include "net/graph.h"
 
 few_status few_encoder_floats(const few_program *p, const char *name, size_t count,
                               const float **out, few_error *err) {
@@ -56,8 +57,34 @@ static few_status lower_grams(few_program *p, few_step **out, few_error *err) {
     return FEW_OK;
 }
 
+// The caller frames the image.
+static few_status lower_backbone(few_program *p, const few_backbone_use *use, few_step **out,
+                                 few_error *err) {
+    const few_lens *lens = &use->lens;
+    const few_backbone *backbone = lens->backbone;
+    if (backbone->transformer)
+        return few_fail(err, FEW_ERR_DATA,
+                        "its backbone, %s, is a transformer, which cannot be exported; train %s, "
+                        "or predict with fewfit's C library",
+                        backbone->name,
+                        backbone->kind == FEW_IMAGES ? "on a ResNet" : "without --backbone");
+    few_program_inputs *in = &p->inputs;
+    in->image = (few_shape){backbone->framing.side, backbone->framing.side, FEW_COLOURS};
+    in->depth = lens->type;
+    memcpy(in->range, lens->range, sizeof in->range);
+    few_step step = {FEW_STEP_IMAGE, in->image};
+    step.in[0] = few_step_constant(p, lens->scale, FEW_COLOURS);
+    step.in[1] = few_step_constant(p, lens->shift, FEW_COLOURS);
+    *out = few_step_add(p, step);
+    if (!use->frozen) return FEW_OK;
+    return few_lower_layers(p, backbone->resnet, few_head(backbone->resnet)->inputs[0], out, NULL,
+                            err);
+}
+
 few_status few_lower_encoder(few_program *p, const few_model *model, few_step **out,
                              few_error *err) {
+    const few_backbone_use *use = few_encoder_backbone_use(model->encoder);
+    if (use) return lower_backbone(p, use, out, err);
     json_t *section = NULL;
     p->encoder = few_container_new();
     if (!p->encoder) return few_no_memory(err);
@@ -67,8 +94,5 @@ few_status few_lower_encoder(few_program *p, const few_model *model, few_step **
     if (strcmp(type, "pixels") == 0) return lower_pixels(p, out, err);
     if (strcmp(type, "columns") == 0) return few_lower_columns(p, model->schema, out, err);
     if (strcmp(type, "ngrams") == 0) return lower_grams(p, out, err);
-    return few_fail(err, FEW_ERR_DATA,
-                    "its '%s' encoder cannot be exported; predict with fewfit's C library, or "
-                    "train without --backbone",
-                    type);
+    return few_fail(err, FEW_ERR_DATA, "its '%s' encoder cannot be exported", type);
 }

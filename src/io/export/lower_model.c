@@ -142,6 +142,7 @@ static few_status lower_novelty(few_program *p, const few_model *model, few_step
 
 few_status few_program_make(const few_model *model, const few_rules *rules, few_program *p,
                             few_error *err) {
+    p->model = model;
     p->rules = rules;
     few_step *input = NULL, *logits = NULL, *z = NULL;
     FEW_TRY(few_lower_encoder(p, model, &input, err));

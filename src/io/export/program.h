@@ -103,6 +103,7 @@ typedef struct {
     few_program_inputs inputs;
     few_step *probabilities;
     few_step *novelty; ///< NULL if nothing is unfamiliar.
+    const few_model *model;
     const few_rules *rules;
     bool holds_rows; ///< Training rows are among its constants.
 } few_program;

@@ -89,16 +89,21 @@ static json_t *member(json_t *object, const char *key) {
     return json_object_get(object, key);
 }
 
-static few_status add_image(const few_dataset *d, size_t row, json_t *image, few_error *err) {
-    size_t at = row * few_volume(d->shape);
-    for (size_t y = 0; y < d->shape.height; y++) {
+// As the network gets it, which for a backbone is after framing.
+static few_status add_image(const few_encoder *encoder, few_dataset *d, size_t row, json_t *image,
+                            few_error *err) {
+    few_inputs shown;
+    FEW_TRY(few_encoder_show(encoder, d, (few_rows){&row, 1}, &d->arena, &shown, err));
+    const few_shape shape = shown.form.shape;
+    for (size_t y = 0, at = 0; y < shape.height; y++) {
         json_t *line = nest(image);
-        for (size_t x = 0; x < d->shape.width; x++) {
+        for (size_t x = 0; x < shape.width; x++) {
             json_t *pixel = nest(line);
-            for (size_t c = 0; c < d->shape.channels; c++) {
-                const float v = few_value_at(d->values, d->type, at++);
+            for (size_t c = 0; c < shape.channels; c++) {
+                const float v = few_value_at(shown.values, shown.type, at++);
                 FEW_TRY(few_json_append(
-                    pixel, d->type == FEW_F32 ? json_real(v) : json_integer((json_int_t)v), err));
+                    pixel, shown.type == FEW_F32 ? json_real(v) : json_integer((json_int_t)v),
+                    err));
             }
         }
     }
@@ -122,10 +127,11 @@ static few_status add_cells(const few_program_inputs *in, const few_dataset *d, 
     return FEW_OK;
 }
 
-static few_status add_inputs(const few_program_inputs *in, const few_dataset *d, size_t row,
-                             json_t *inputs, few_error *err) {
-    if (d->kind == FEW_IMAGES) return add_image(d, row, nest(member(inputs, "image")), err);
-    if (d->kind != FEW_TEXTS) return add_cells(in, d, row, inputs, err);
+static few_status add_inputs(const few_program *p, few_dataset *d, size_t row, json_t *inputs,
+                             few_error *err) {
+    if (d->kind == FEW_IMAGES)
+        return add_image(p->model->encoder, d, row, nest(member(inputs, "image")), err);
+    if (d->kind != FEW_TEXTS) return add_cells(&p->inputs, d, row, inputs, err);
     return few_json_append(member(inputs, "text"), few_json_text(d->texts[row * (1 + d->variants)]),
                            err);
 }
@@ -156,8 +162,7 @@ few_status few_export_samples(const few_program *program, few_scorer *scorer, fe
                               &all, err));
     FEW_TRY(few_json_merge(samples, json_pack("{s{} s{}}", "inputs", "outputs"), err));
     for (size_t i = 0; i < count; i++) {
-        FEW_TRY(add_inputs(&program->inputs, dataset, index[i], json_object_get(samples, "inputs"),
-                           err));
+        FEW_TRY(add_inputs(program, dataset, index[i], json_object_get(samples, "inputs"), err));
         FEW_TRY(add_outputs(&all, i, program->rules->classes, json_object_get(samples, "outputs"),
                             err));
     }
