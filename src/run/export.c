@@ -49,7 +49,7 @@ typedef struct {
 static bool is_letter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-// Names that begin with "few" and a gap are the exported code's own.
+// The prefix "few" is the exported code's own.
 static const char *identifier(const char *text, few_arena *arena) {
     char name[MAX_NAME + 1] = "";
     for (size_t length = 0; *text && length < MAX_NAME; text++) {

@@ -104,9 +104,11 @@ def table(folder):
     return train, write_csv(folder / "new.csv", [COLUMNS, *new]), inputs
 
 
-def features(folder, width=6, count=60, classes=2):
+def features(folder, width=6, count=60, classes=2, spread=1):
     labels = np.arange(count + 20) % classes
-    values = np.random.default_rng(0).normal(labels[:, None] / width**0.2, 1, (count + 20, width))
+    values = np.random.default_rng(0).normal(
+        labels[:, None] / width**0.2, spread, (count + 20, width)
+    )
     values = values.astype(np.float32)
     values[-1] *= 9
     np.savez(folder / "train.npz", X=values[:count], y=labels[:count])

@@ -11,6 +11,7 @@ from export_cases import CASES, CLASSES, COLUMNS, check, export, make
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wdouble-promotion", "-Werror"]
 CORTEX_M = ["--target=thumbv7em-none-eabihf", "-mcpu=cortex-m4", "-ffreestanding"]
 GUARD = 64
+ALWAYS = ["every-layer", "oblong-poses", "frozen-resnet", "default-table", "default-text"]
 
 # Linux's system call stands in for a board's start-up code.
 START = """
@@ -61,7 +62,9 @@ def names(library, symbol, count):
     return [name.decode() for name in (ctypes.c_char_p * count).in_dll(library, symbol)]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name in ALWAYS else pytest.mark.slow) for name in CASES]
+)
 def test_answers_and_samples(fewfit, tmp_path_factory, tmp_path, name):
     case = make(name, fewfit, tmp_path_factory)
     about = export(fewfit, case.run, tmp_path / "m.c")
@@ -70,6 +73,7 @@ def test_answers_and_samples(fewfit, tmp_path_factory, tmp_path, name):
     assert library.m_self_test(np.empty(about["work_bytes"], np.uint8).ctypes) == 0
 
 
+@pytest.mark.slow
 def test_names_stay_text_and_levels_apply(fewfit, tmp_path_factory, tmp_path):
     case = make("default-table", fewfit, tmp_path_factory)
     levels = ["--coverage", 0.7, "--false-alarm", 0.2]
@@ -89,6 +93,7 @@ def test_text_that_is_not_utf8_is_unreadable(fewfit, tmp_path_factory, tmp_path)
     assert unreadable == [True, True, False, False]
 
 
+@pytest.mark.slow
 def test_models_link_together_and_the_self_test_can_fail(fewfit, tmp_path_factory, tmp_path):
     export(fewfit, make("logistic", fewfit, tmp_path_factory).run, tmp_path / "2 größe.c")
     image = make("float-image", fewfit, tmp_path_factory)

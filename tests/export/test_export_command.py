@@ -7,6 +7,8 @@ import signal
 import numpy as np
 import pytest
 from export_cases import export, make
+from PIL import Image
+from support.backbones import stripes, write_images, write_resnet, write_safetensors
 
 
 @pytest.fixture
@@ -63,6 +65,14 @@ def test_only_overwrite_replaces(fewfit, case, tmp_path):
     assert contents(tmp_path) == first != {"m.h": b"mine"}
 
 
+@pytest.mark.parametrize("name", ["every-layer", "forest"])
+def test_one_model_gives_one_file(fewfit, tmp_path_factory, tmp_path, name):
+    run = make(name, fewfit, tmp_path_factory).run
+    for threads in ("1", "2"):
+        export(fewfit, run, tmp_path / threads / "m.onnx", "--threads", threads)
+    assert contents(tmp_path / "1") == contents(tmp_path / "2")
+
+
 def test_the_model_is_never_replaced(fewfit, case, tmp_path):
     model = tmp_path / "saved"
     model.write_bytes((case.run / "model.safetensors").read_bytes())
@@ -104,3 +114,68 @@ def test_onnx_refuses_ngrams_by_name(fewfit, tmp_path_factory, tmp_path):
     done = fewfit("export", run, "-o", tmp_path / "new" / "m.onnx", status=1)
     assert "n-grams" in done.stderr and "--format c" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def write_bert(folder, width=16):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad"]
+    sizes = {"hidden_size": width, "intermediate_size": width, "max_position_embeddings": 16}
+    sizes |= {"num_hidden_layers": 1, "num_attention_heads": 1, "vocab_size": len(words)}
+    tables = {"word": len(words), "position": 16, "token_type": 2}
+    shapes = {f"embeddings.{name}_embeddings.weight": (n, width) for name, n in tables.items()}
+    dense = ["attention.self.query", "attention.self.key", "attention.self.value"]
+    dense += ["attention.output.dense", "intermediate.dense", "output.dense"]
+    own = [*dense, "attention.output.LayerNorm", "output.LayerNorm"]
+    for name in ["embeddings.LayerNorm", *(f"encoder.layer.0.{name}" for name in own)]:
+        shapes[f"{name}.weight"] = (width,) if "Norm" in name else (width, width)
+        shapes[f"{name}.bias"] = (width,)
+    random = np.random.default_rng(0)
+    folder.mkdir()
+    tensors = {name: random.random(shape, np.float32) - 0.5 for name, shape in shapes.items()}
+    write_safetensors(folder / "model.safetensors", tensors)
+    config = {"model_type": "bert", "hidden_act": "gelu", "type_vocab_size": 2, **sizes}
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "vocab.txt").write_text("\n".join(words) + "\n")
+    return folder
+
+
+def test_a_transformer_is_refused_by_name(fewfit, tmp_path):
+    lines = [f"{'good ' * (n % 2) or 'bad '}{'! ' * n}\t{n % 2}\n" for n in range(8)]
+    (tmp_path / "texts.tsv").write_text("text\tlabel\n" + "".join(lines))
+    flags = ["--backbone", write_bert(tmp_path / "tiny-bert"), "--text", "text", "--folds", 0]
+    fewfit("train", tmp_path / "texts.tsv", "-o", tmp_path / "run", "--no-report", *flags)
+    for name in ("m.onnx", "m.c"):
+        done = fewfit("export", tmp_path / "run", "-o", tmp_path / "out" / name, status=1)
+        assert "tiny-bert, is a transformer" in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words", "prepare"),
+    [
+        (
+            ["--recipe", "plain-image", "--image-size", 25, "--steps", 1],
+            "25 wide and 20 high",
+            lambda image: image.resize((25, 20), Image.BILINEAR),
+        ),
+        (
+            ["--backbone", "resnet"],
+            "whole frame to 32 x 32, as Pillow's BICUBIC",
+            lambda image: image.resize((32, 32), Image.BICUBIC),
+        ),
+        (
+            ["--backbone", "resnet", "--centre-crop"],
+            "shorter side to 36, as Pillow's BICUBIC does, and cut out the central 32 x 32",
+            lambda image: image.resize((45, 36), Image.BICUBIC).crop((6, 2, 38, 34)),
+        ),
+    ],
+)
+def test_the_stated_resizing_is_fewfits(fewfit, tmp_path, flags, words, prepare):
+    pixels, labels = stripes(6)
+    write_images(tmp_path / "data", pixels, labels)
+    write_resnet(tmp_path / "resnet")
+    fewfit("train", "data", "-o", "run", "--folds", 0, "--no-report", *flags, cwd=tmp_path)
+    first = tmp_path / "data" / "0" / "0.png"
+    about = export(fewfit, tmp_path / "run", tmp_path / "m.onnx", "--samples", first)
+    assert words in " ".join(about["preprocessing"])
+    seen = json.loads((tmp_path / "m_samples.json").read_text())["inputs"]["image"][0]
+    assert np.abs(np.array(seen) - np.array(prepare(Image.open(first)))).max() <= 1
