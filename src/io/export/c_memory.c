@@ -56,7 +56,7 @@ few_status few_c_plan_memory(few_c_writer *w, few_error *err) {
         }
         homes[i]->last = last_read[i];
     }
-    qsort(order, count, sizeof *order, largest_first);
+    qsort(order, count, sizeof(void *), largest_first);
     for (size_t i = 0; i < count; i++) {
         place(order[i], &placed);
         w->needs.work = few_max(w->needs.work, (order[i]->offset + order[i]->size) * sizeof(float));

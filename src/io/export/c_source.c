@@ -56,8 +56,8 @@ static void pass_shape(few_c_writer *w, const char *stem, size_t index, few_shap
     few_buffer_format(&w->calls, "&%s%zu, ", stem, index);
 }
 
-static void pass_window(few_c_writer *w, const few_step *step) {
-    const few_shape in = step->in[0]->shape, out = step->shape;
+static void pass_window(few_c_writer *w, const few_step *step, few_shape in) {
+    const few_shape out = step->shape;
     const few_axis down = step->down, across = step->across;
     few_buffer_format(&w->tables,
                       "static const few_window window%zu = {{%zu, %zu, %zu}, {%zu, %zu, %zu}, "
@@ -92,7 +92,7 @@ static void pass_sizes(few_c_writer *w, const few_step *step) {
     case FEW_STEP_CATEGORIES: few_buffer_format(out, "%zu, spellings, categories, ", size); break;
     case FEW_STEP_GRAMS: few_buffer_format(out, "&vocabulary, text, "); break;
     case FEW_STEP_CONV:
-    case FEW_STEP_MAX_POOL: pass_window(w, step); break;
+    case FEW_STEP_MAX_POOL: pass_window(w, step, x); break;
     case FEW_STEP_RESIZE:
         pass_shape(w, "from", step->index, x);
         pass_shape(w, "to", step->index, step->shape);
