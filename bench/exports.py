@@ -2,7 +2,7 @@
 
 python bench/exports.py RUN DATA [--cflags='-O3 -march=native'] [--limit N]
 
-DATA is a folder of images or a table. Images are prepared with Pillow, as an export's caller would.
+DATA is a table, a folder of JPEGs, or a .npy file of images in the form that the model takes.
 """
 
 import argparse
@@ -36,6 +36,8 @@ def fewfit(*words: object) -> Any:
 
 def read(data: Path, about: Any, limit: int, folder: Path) -> tuple[Inputs, Path]:
     """Returns the caller's inputs, and a file of the same samples for fewfit."""
+    if data.suffix == ".npy":
+        return {"image": np.load(data)[:limit]}, data
     if data.is_dir():
         height, width, channels = about["inputs"][0]["shape"]
         paths = sorted(data.rglob("*.jpg"))

@@ -217,7 +217,7 @@ static few_status report(few_context *c, const job *j, few_error *err) {
                      json_object_get(json_object_get(c->report, "trust"), "limits"));
     if (j->program.holds_rows)
         few_log(c->call.callbacks, FEW_NOTE,
-                "this model compares samples with training rows, so the export holds those rows");
+                "this model has a kernel or trees, so training rows can be read from its export");
     return few_answer(c, err);
 }
 

@@ -163,6 +163,8 @@ CASES = {
         features(f, 900, 90, 3),
         ["--recipe", "auto-table", "--solve", "kernel", "--folds", 2],
     ),
+    # Its probabilities tie with the thresholds.
+    "saturated": lambda f: (features(f, 200, 80, spread=0.1), []),
     "logistic": lambda f: (
         features(f),
         ["--recipe", "plain-table", "--head", "logistic", *BRIEF, "--folds", 2],

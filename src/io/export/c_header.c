@@ -67,7 +67,7 @@ static void comment_model(const few_c_writer *w, few_buffer *out) {
                       "bytes of stack.\n"
                       "// Constants: about %zu bytes.%s\n//\n// Left to the caller:\n",
                       w->needs.work, w->needs.stack, w->needs.constants,
-                      w->program->holds_rows ? " They include training rows." : "");
+                      w->program->holds_rows ? " Training rows can be read from them." : "");
     comment_sentences(json_object_get(w->request->about, "preprocessing"), out);
     few_buffer_format(out, "//\n// Trust:\n");
     if (rules->held_out)

@@ -117,7 +117,6 @@ static few_step *residual(const lowering *l) {
 static few_step *kernel(const lowering *l) {
     const few_kernel_config *c = l->layer->config;
     few_program *p = l->p;
-    p->holds_rows = true;
     few_step *x = few_step_slice(p, l->x, 0, c->sizes.inputs);
     x = few_step_affine(p, x, parameter(l, FEW_GAIN), parameter(l, FEW_BIAS));
     few_step *squares = few_step_distances(p, x, constant(l, FEW_RUNNING));
@@ -188,6 +187,7 @@ few_status few_lower_layers(few_program *p, const few_net *net, size_t last, few
         if (!lower)
             return few_fail(err, FEW_ERR_DATA, "the layer '%s' cannot be exported",
                             layer->type->name);
+        p->holds_rows |= few_layer_is_fixed(layer);
         if (lower == forest) FEW_TRY(few_forest_check(layer, net->weights, &l.depth, err));
         few_step *step = *x = results[i].step = lower(&l);
         if (p->failed) return few_no_memory(err);

@@ -105,7 +105,7 @@ typedef struct {
     few_step *novelty; ///< NULL if nothing is unfamiliar.
     const few_model *model;
     const few_rules *rules;
-    bool holds_rows; ///< Training rows are among its constants.
+    bool holds_rows; ///< A kernel stores training rows, and a tree can spell them out.
 } few_program;
 
 /// The model and the rules must outlive the program. Refuses by name what has no steps.
