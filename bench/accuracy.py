@@ -1,7 +1,7 @@
 """The error of `fewfit train` with no recipe, as Markdown tables. It can be restarted.
 
 python bench/accuracy.py RESULTS images TASK [--effort E] [--draws N] [--develop]
-python bench/accuracy.py RESULTS ablation TASK [--effort E] [--draws N]
+python bench/accuracy.py RESULTS ablation TASK [--length SHARE] [--draws N]
 python bench/accuracy.py RESULTS folders NAME
 python bench/accuracy.py RESULTS coverage
 
@@ -31,10 +31,12 @@ from trust_data import labels_of, pick, save
 Result = dict[str, Any]
 SVHN_DRAW = 250
 NO_SYMMETRY = {"flip": "none", "mirror": "none", "turn": 0, "invert": 0, "hue": 0}
-NO_DISTORTION = dict.fromkeys(("stretch", "shear", "rotate", "elastic", "thickness", "cutout"), 0)
+NO_DISTORTION = dict.fromkeys(
+    ("stretch", "shear", "rotate", "elastic", "thickness", "cutout", "zoom"), 0
+)
 # Each row changes the chosen recipe, and trains one network.
 ABLATIONS: dict[str, Result] = {
-    "One network": {},
+    "As chosen": {},
     "Without the symmetries": NO_SYMMETRY,
     "Without the distortions": NO_DISTORTION,
     "Without the head for turns": {"head": "softmax"},
@@ -111,12 +113,16 @@ def images(args: argparse.Namespace) -> None:
 
 
 def ablation(args: argparse.Namespace) -> None:
-    args.develop = True
-    wholes = default_runs(args)
-    print(f"| All | {percent(wholes)} |")
+    def choose(number: int, folder: Path) -> Result:
+        return train([*drawn(args.task, number, True, folder), "--steps", 1, "--no-report"], folder)
+
+    paths = [args.results / f"{args.task}-recipe-{number}.json" for number in range(args.draws)]
+    wholes = [kept(path, partial(choose, number)) for number, path in enumerate(paths)]
 
     def run(number: int, change: Result, folder: Path) -> Result:
-        recipe = wholes[number]["recipe"] | change | {"folds": 0}
+        recipe = wholes[number]["recipe"] | {"folds": 0}
+        recipe["epochs"] = round(recipe["epochs"] * args.length)
+        recipe |= change
         (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
         words = drawn(args.task, number, True, folder)
         return train([*words, "--recipe", folder / "recipe.yaml", "--no-report"], folder)
@@ -124,7 +130,7 @@ def ablation(args: argparse.Namespace) -> None:
     for name, change in ABLATIONS.items():
         if change and all(w["recipe"] | change == w["recipe"] for w in wholes):
             continue
-        stem = f"{args.task}-{args.effort}-{name.replace(' ', '-').replace('.', '')}"
+        stem = f"{args.task}-{args.length}-{name.replace(' ', '-').replace('.', '')}"
         paths = [args.results / f"{stem}-{number}.json" for number in range(args.draws)]
         runs = [kept(path, partial(run, n, change)) for n, path in enumerate(paths)]
         print(f"| {name} | {percent(runs)} |")
@@ -196,6 +202,7 @@ def main() -> None:
     parser.add_argument("task", nargs="?")
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--length", type=float, default=1, help="of an ablation's schedule")
     parser.add_argument("--develop", action="store_true")
     args = parser.parse_args()
     args.results.mkdir(parents=True, exist_ok=True)

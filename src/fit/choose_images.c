@@ -12,7 +12,7 @@
 static const struct {
     const char *weight, *power;
 } challengers[] = {{"0.003", "0.5"}, {"0.03", "0.5"}, {"0.003", "1"}};
-enum { CHALLENGERS = FEW_COUNT(challengers), PILOTS = 3 + CHALLENGERS };
+enum { CHALLENGERS = FEW_COUNT(challengers), PILOTS = 3 + CHALLENGERS, QUICK_FOLDS = 3 };
 
 static const struct {
     const char *name, *strokes, *other, *other_long;
@@ -37,6 +37,8 @@ typedef struct {
     few_marks regularised[CHALLENGERS];
     size_t finalist; ///< CHALLENGERS if none beat the plain pilot in the first round.
     few_sizing sizing;
+    bool quick;
+    double fold_work; ///< In trainings on all the rows.
 } evidence;
 
 // ---- From the evidence to settings
@@ -92,6 +94,7 @@ static few_status apply_shapes(const evidence *e, const few_symmetry *s, const f
         FEW_TRY(few_draft_set(draft, err, distortions[i].name, "%s",
                               strokes ? distortions[i].strokes : other));
     }
+    if (e->quick) FEW_TRY(few_draft_set(draft, err, "cutout", "0")); // It slows learning.
     if (strokes)
         FEW_TRY(few_draft_explain(draft, err, "distortions", "those of writing",
                                   "the images have a left and a right"));
@@ -112,19 +115,22 @@ static few_status apply_colours(const evidence *e, const few_symmetry *s, const 
     FEW_TRY(decide(draft, "invert", s[FEW_NEGATIVE].holds ? "0.5" : "0", "on negatives",
                    s[FEW_NEGATIVE], err));
     if (!few_probe_applies(FEW_TINTED, e->dataset->shape)) return FEW_OK;
+    if (s[FEW_NEGATIVE].holds) // Which have the opposite hue.
+        return decide(draft, "hue", "180", "on negatives", s[FEW_NEGATIVE], err);
     if (s[FEW_RECOLOURED].holds)
         return decide(draft, "hue", "180", "in other colours", s[FEW_RECOLOURED], err);
     return decide(draft, "hue", s[FEW_TINTED].holds ? "15" : "0", "tinted", s[FEW_TINTED], err);
 }
 
-static bool searches_fc_reg(const few_draft *draft) {
-    return !few_draft_is_given(draft, "fc-reg") && !few_draft_is_given(draft, "method");
+static bool searches_fc_reg(const evidence *e, const few_draft *draft) {
+    return !e->quick && !few_draft_is_given(draft, "fc-reg") &&
+           !few_draft_is_given(draft, "method");
 }
 
 // The finalist was picked as the best of three, so it has to win by a clear margin.
 static few_status apply_fc_reg(const evidence *e, few_rows rows, const few_draft *draft,
                                few_error *err) {
-    if (!searches_fc_reg(draft)) return FEW_OK;
+    if (!searches_fc_reg(e, draft)) return FEW_OK;
     FEW_TRY(few_draft_set(draft, err, "fc-reg", "0"));
     if (e->finalist == CHALLENGERS)
         return few_draft_explain(draft, err, "fc-reg", "off",
@@ -222,8 +228,8 @@ static few_status gather(trials *t, const few_draft *draft, double work, size_t 
     FEW_TRY(few_marks_new(q->dataset, CHALLENGERS, q->arena, e->regularised, err));
     FEW_TRY(few_halve(q->dataset, q->rows, plan.seed, q->arena, &t->halves, err));
     if (!t->halves.halves[0].count) return FEW_OK;
-    FEW_TRY(draft_pilot(t, work / PILOTS, classes, err));
-    return race(t, searches_fc_reg(draft), e, err);
+    FEW_TRY(draft_pilot(t, work / (searches_fc_reg(e, draft) ? PILOTS : 2), classes, err));
+    return race(t, searches_fc_reg(e, draft), e, err);
 }
 
 // ---- Spending the rest of the budget
@@ -233,15 +239,23 @@ static few_status concentrate(evidence *e, const few_question *q, const few_draf
                               double work, size_t classes, few_error *err) {
     const size_t count = q->rows.count;
     FEW_TRY(apply(&e->base, q->rows, &(few_draft){draft->flags, draft->settings}, err));
-    const double ratio = (1 + few_fold_work(count)) / (1 + short_folds * few_fold_work(count));
+    const double ratio = (1 + e->fold_work) / (1 + short_folds * e->fold_work);
     // The samples drawn grow as the square root of the work.
-    if (!is_set_to(draft, "head", "turns") || few_draft_is_given(draft, "epochs") ||
+    if (!is_set_to(draft, "head", "turns") || e->quick || few_draft_is_given(draft, "epochs") ||
         few_draft_is_given(draft, "ensemble") || e->sizing.samples * sqrt(ratio) < samples_for_one)
         return FEW_OK;
     FEW_TRY(few_draft_set(draft, err, "ensemble", "false"));
     FEW_TRY(few_draft_set(draft, err, "fold-length", "%g", short_folds));
     return few_size_network(draft, q->dataset->shape, count, classes, ratio * work, &e->sizing,
                             err);
+}
+
+// So little work must go to fewer trainings, and to a model that is quick to run too.
+static few_status hurry(evidence *e, const few_draft *draft, few_error *err) {
+    e->quick = true;
+    FEW_TRY(few_draft_set(draft, err, "folds", "%d", QUICK_FOLDS));
+    FEW_TRY(few_draft_set(draft, err, "learning-curve", "false"));
+    return few_draft_set(draft, err, "ensemble", "false");
 }
 
 static few_status explain_size(const evidence *e, size_t count, const few_draft *draft,
@@ -266,7 +280,9 @@ few_status few_choose_for_images(const few_question *q, const few_draft *draft,
     *e = (evidence){{q->flags, apply}, q->dataset, .finalist = CHALLENGERS};
     *out = &e->base;
 
-    const double trainings = 1 + few_fold_work(count);
+    if (effort == FEW_QUICK) FEW_TRY(hurry(e, draft, err));
+    e->fold_work = few_fold_work(count, e->quick ? QUICK_FOLDS : FEW_USUAL_FOLDS, !e->quick);
+    const double trainings = 1 + e->fold_work;
     const double work =
         few_image_budget((few_effort)effort, count, shape) * (1 - pilots_share) / trainings;
     FEW_TRY(few_size_network(draft, shape, count, classes, work, &e->sizing, err));

@@ -34,7 +34,8 @@ static few_status estimate_work(const contest *c, double *work, few_error *err) 
     FEW_TRY(few_batch_size(&c->settings[TUNED], count, &batch, err));
     FEW_TRY(few_schedule_read(&c->settings[TUNED], few_ceil_div(count, batch), 0, &schedule, err));
     // The two pilots make one more training.
-    *work = (2 + few_fold_work(count)) * (double)(schedule.steps * batch) * few_net_work(resnet);
+    *work = (2 + few_fold_work(count, FEW_USUAL_FOLDS, true)) * (double)(schedule.steps * batch) *
+            few_net_work(resnet);
     return FEW_OK;
 }
 

@@ -9,7 +9,7 @@
 #include "fit/recipe.h"
 
 // So many independent samples tell an error to within about two points, so more folds add little.
-enum { ENOUGH_CLUSTERS = 2000, USUAL_FOLDS = 5 };
+enum { ENOUGH_CLUSTERS = 2000 };
 // Bounds on the held-out predictions, of which the model keeps three numbers each.
 enum { MAX_HELD_OUT = 20000, MAX_LOGITS = 1 << 21, MAX_CURVE_SCORED = 1000 };
 
@@ -22,9 +22,9 @@ typedef struct {
     size_t count;
 } partition;
 
-double few_fold_work(size_t samples) {
-    const size_t trained = few_ceil_div((size_t)ENOUGH_CLUSTERS * USUAL_FOLDS, samples);
-    return ((double)few_min(trained, USUAL_FOLDS) + 0.5 + 0.5) * (1 - 1.0 / USUAL_FOLDS);
+double few_fold_work(size_t samples, size_t folds, bool learning_curve) {
+    const size_t trained = few_min(few_ceil_div(ENOUGH_CLUSTERS * folds, samples), folds);
+    return (double)(trained + learning_curve) * (1 - 1 / (double)folds);
 }
 
 static few_status add_folds(partition *p, const size_t *fold_of, few_held_out *out,

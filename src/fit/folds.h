@@ -14,7 +14,7 @@ typedef struct {
     bool learning_curve; ///< Also train on a half and a quarter of a fold's rows.
 } few_fold_plan;
 
-enum { FEW_CURVE_POINTS = 2 };
+enum { FEW_USUAL_FOLDS = 5, FEW_CURVE_POINTS = 2 };
 
 typedef struct {
     size_t trained, scored, errors; ///< Samples. All 0 where the data were too few.
@@ -32,8 +32,8 @@ typedef struct {
     const char *failure;                     ///< If not NULL, why there are no predictions.
 } few_held_out;
 
-/// How many trainings on all of `samples` the usual five folds and the curve amount to.
-double few_fold_work(size_t samples);
+/// How many trainings on all of `samples` the folds amount to, with or without the curve.
+double few_fold_work(size_t samples, size_t folds, bool learning_curve);
 
 /// `model` was fitted to all the rows, and gives the classes. Each fold fits its own preprocessing,
 /// unless it is to join the model. Data too small or odd for some fold is no error, but a

@@ -12,7 +12,7 @@ enum { WORKING_SIDE = 32, MAX_WHITENED_PATCH = 512, STAGES = 5, MIN_STEPS = 40 }
 // products.
 static const double activation_cost = 500;
 // One PyTorch step of CNN-13 at batch 32 takes as long as this much of our work.
-static const double unit = 1.25e11;
+static const double unit = 1.12e11;
 
 // The channels of each convolution, from the cheapest network up; 0 leaves one out.
 static const size_t widths[][STAGES] = {{16, 16, 0, 32, 48},      {16, 32, 0, 48, 64},
@@ -34,7 +34,7 @@ double few_net_work(const few_net *net) {
 }
 
 double few_largest_budget(few_effort effort) {
-    static const double units[] = {[FEW_QUICK] = 32, [FEW_NORMAL] = 480, [FEW_HIGH] = 2600};
+    static const double units[] = {[FEW_QUICK] = 40, [FEW_NORMAL] = 480, [FEW_HIGH] = 2600};
     return unit * units[effort];
 }
 
