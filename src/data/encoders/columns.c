@@ -81,10 +81,15 @@ static float select_rank(float *values, size_t count, size_t k) {
 // error cannot squash the rest. A column that is constant on these rows gets scale 0.
 static scaling fit_numbers(float *values, size_t count) {
     if (!count) return (scaling){0};
-    size_t tail = count < 10 ? 0 : 1 + count / 100;
-    if (select_rank(values, count, tail) == select_rank(values, count, count - 1 - tail)) tail = 0;
-    const float low = select_rank(values, count, tail);
-    const float high = select_rank(values, count, count - 1 - tail);
+    const size_t half = count / 2, tail = count < 10 ? 0 : 1 + count / 100;
+    const float median = select_rank(values, count, half);
+    float low = select_rank(values, few_max(half, 1), tail);
+    float high = select_rank(values + half, count - half, count - half - 1 - tail);
+    const bool pulls_in = low != high;
+    for (size_t i = 0; !pulls_in && i < count; i++) {
+        low = fminf(low, values[i]);
+        high = fmaxf(high, values[i]);
+    }
     double sum = 0;
     double squares = 0;
     for (size_t i = 0; i < count; i++) {
@@ -96,7 +101,7 @@ static scaling fit_numbers(float *values, size_t count) {
     const double deviation = sqrt(fmax(squares / (double)count - mean * mean, 0));
     return (scaling){.centre = (float)(low + mean),
                      .scale = deviation > 1e-37 ? (float)(1 / deviation) : 0,
-                     .median = select_rank(values, count, count / 2)};
+                     .median = median};
 }
 
 typedef struct {

@@ -45,7 +45,9 @@ static void explain(const few_problem *p, const tally *t, float *relevance) {
         count += (double)t->sizes[c];
         present += t->sizes[c] > 0;
     }
-    const double chance = (present - 1 + sqrt(2 * (present - 1))) / fmax(count - 1, 1);
+    // The more the columns outnumber the rows, the more of them look useful by chance.
+    const double margin = 1 + fmax(log((double)p->width / count), 0) / 2;
+    const double chance = (present - 1 + margin * sqrt(2 * (present - 1))) / fmax(count - 1, 1);
     for (size_t j = 0; j < p->width; j++) {
         double sum = 0, between = 0;
         for (size_t c = 0; c < p->classes; c++) {

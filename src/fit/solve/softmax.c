@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { MAX_MEMORY = 6, LARGE_WEIGHTS = 1 << 21, LEAST_ITERATIONS = 6, HALVINGS = 12 };
+enum { EXPONENTIAL_COST = 100 };         // In multiply-adds.
 static const float bias_penalty = 0.01f; // Keeps the bias of a class that a head lacks finite.
 
 struct few_softmax_solver {
@@ -45,7 +46,8 @@ few_status few_softmax_new(const few_problem *p, const few_inputs *features, siz
     s->size = (s->width + 1) * s->outputs;
     s->memory = s->size > LARGE_WEIGHTS ? 2 : MAX_MEMORY;
     const size_t entries = features->form.sparse ? 8 * features->starts[count] : count * s->width;
-    const double affordable = p->budget->products / (double)((entries + 1) * s->outputs);
+    const double affordable =
+        p->budget->products / (double)((entries + EXPONENTIAL_COST * count) * s->outputs);
     s->iterations = (size_t)fmin(fmax(affordable, LEAST_ITERATIONS), (double)p->budget->iterations);
     FEW_NEW(arena, s->rows, count, err);
     FEW_NEW(arena, s->squares, s->width + 1, err);
