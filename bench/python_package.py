@@ -16,12 +16,21 @@ IMPORTS = {  # What is timed, and what has been imported before.
     "from fewfit import FewFitClassifier": "import numpy, sklearn",
     "import torch": "import numpy",
 }
-SHAPES = [(32, 128, 10), (128, 128, 10), (64, 512, 10), (256, 512, 100), (128, 2048, 10), (512, 64, 10)]
+SHAPES = [
+    (32, 128, 10),
+    (128, 128, 10),
+    (64, 512, 10),
+    (256, 512, 100),
+    (128, 2048, 10),
+    (512, 64, 10),
+]
 
 
 def import_seconds(statement: str, before: str) -> float:
     code = f"import time; {before}; t = time.perf_counter(); {statement}; "
-    return float(subprocess.check_output([sys.executable, "-c", code + "print(time.perf_counter() - t)"]))
+    return float(
+        subprocess.check_output([sys.executable, "-c", code + "print(time.perf_counter() - t)"])
+    )
 
 
 def time_imports() -> None:
@@ -39,7 +48,6 @@ def by_svd(z: Any, weight: Any) -> Any:
 
 def time_fc_reg(threads: int) -> None:
     import torch
-
     from fewfit.torch import fc_reg
 
     def step(function: Callable[..., Any], z: Any, weight: Any) -> None:
@@ -47,15 +55,16 @@ def time_fc_reg(threads: int) -> None:
 
     torch.set_num_threads(threads)
     torch.manual_seed(0)
-    print("batch width classes   fewfit ms   svd ms   ratio")
+    print("batch width classes   fewfit ms   float32 svd   float64 svd")
     for batch, width, classes in SHAPES:
         z = torch.randn(batch, width).relu().requires_grad_()
         weight = torch.randn(classes, width, requires_grad=True)
-        ours, theirs = (
+        ours, *theirs = (
             min(timeit.repeat(partial(step, function, z, weight), number=1, repeat=25))
-            for function in (fc_reg, by_svd)
+            for function in (fc_reg, by_svd, lambda z, weight: by_svd(z.double(), weight.double()))
         )
-        print(f"{batch:5} {width:5} {classes:7} {1e3 * ours:11.3f} {1e3 * theirs:8.3f} {theirs / ours:7.1f}")
+        ratios = [f"{seconds / ours:7.1f} times" for seconds in theirs]
+        print(f"{batch:5} {width:5} {classes:7} {1e3 * ours:11.3f}", *ratios)
 
 
 if __name__ == "__main__":

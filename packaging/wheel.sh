@@ -34,7 +34,7 @@ fi
 }
 export PATH=$work/tools/bin:$PATH
 rm -rf "$work"/{plain,bundled,unpacked}
-pip wheel --quiet --no-deps --wheel-dir "$work/plain" --config-settings "build-dir=$work/build" .
+pip wheel --quiet --no-deps --wheel-dir "$work/plain" --config-settings "build-dir=$work-cmake" .
 LD_LIBRARY_PATH=$tiff/build/libtiff \
     auditwheel repair --plat auto --wheel-dir "$work/bundled" "$work"/plain/*.whl
 wheel unpack --dest "$work/unpacked" "$work"/bundled/*.whl

@@ -2,42 +2,55 @@
 
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ._library import ffi, invoke, lib
 
 __all__ = ["fc_reg"]
 
 
-def _address(tensor: torch.Tensor) -> Any:
-    return ffi.cast("double *", tensor.data_ptr())
+# On small tensors NumPy's operations take a fraction of the time of PyTorch's.
+_NUMPY_TYPES = {torch.float32: np.float32, torch.float64: np.float64}
+
+
+def _as_doubles(tensor: torch.Tensor) -> NDArray[np.float64]:
+    if tensor.dtype not in _NUMPY_TYPES:
+        tensor = tensor.float()
+    return np.ascontiguousarray(tensor.numpy(force=True), np.float64)
+
+
+def _as_tensor(array: Any, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+    tensor = torch.from_numpy(np.asarray(array, _NUMPY_TYPES.get(dtype, np.float32)))
+    return tensor if device.type == "cpu" and dtype in _NUMPY_TYPES else tensor.to(device, dtype)
 
 
 class _FcReg(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: torch.Tensor, weight: torch.Tensor, p: float) -> torch.Tensor:
-        inputs = [t.to("cpu", torch.float64).contiguous() for t in (z, weight)]
-        ctx.gradients = [torch.empty_like(t) for t in inputs]
-        value = ffi.new("double *")
+        outputs = np.empty(()), np.empty(z.shape), np.empty(weight.shape)
+        arrays = _as_doubles(z), _as_doubles(weight), *outputs
+        memory = [ffi.from_buffer("double[]", array) for array in arrays]
         try:
-            sizes, addresses = (*z.shape, len(weight)), map(_address, inputs)
-            outputs = map(_address, ctx.gradients)
-            invoke(lib.few_fc_reg, *sizes, *addresses, p, value, *outputs, ffi.NULL)
+            invoke(lib.few_fc_reg, *z.shape, weight.shape[0], *memory[:2], p, *memory[2:], ffi.NULL)
         except FloatingPointError:  # A gradient scaler expects NaN after an overflow, and skips.
-            value[0] = torch.nan
-            for gradient in ctx.gradients:
-                gradient.fill_(torch.nan)
-        ctx.forms = [(t.device, t.dtype) for t in (z, weight)]
+            for output in outputs:
+                output.fill(np.nan)
+        ctx.gradients = (outputs[1], z.device, z.dtype), (outputs[2], weight.device, weight.dtype)
         # Half precision would overflow at 65504.
-        dtype = torch.promote_types(torch.promote_types(z.dtype, weight.dtype), torch.float32)
-        return torch.tensor(value[0], dtype=dtype, device=z.device)
+        dtype = torch.float64 if torch.float64 in (z.dtype, weight.dtype) else torch.float32
+        return _as_tensor(outputs[0], z.device, dtype)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        scale = grad.item()
-        dz, dw = ((g * scale).to(*form) for g, form in zip(ctx.gradients, ctx.forms, strict=True))
-        return dz, dw, None
+        if torch.is_grad_enabled():
+            raise RuntimeError("fc_reg has no second derivative, so it cannot take create_graph")
+        scale, results = grad.item(), []
+        for gradient, device, dtype in ctx.gradients:
+            scaled = np.empty(gradient.shape, _NUMPY_TYPES.get(dtype, np.float32))
+            results.append(_as_tensor(np.multiply(gradient, scale, out=scaled), device, dtype))
+        return *results, None
 
 
 def fc_reg(z: torch.Tensor, weight: torch.Tensor, p: float = 0.5) -> torch.Tensor:

@@ -5,17 +5,16 @@ import pickle
 import pydoc
 import re
 
+import fewfit
 import numpy as np
 import pandas as pd
 import pytest
+from fewfit import FewFitClassifier
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import fewfit
-from fewfit import FewFitClassifier
 
 
 def quick(**settings):

@@ -5,11 +5,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-from sklearn.model_selection import cross_val_predict
-
 import fewfit
+import numpy as np
 from fewfit import FewFitClassifier
+from sklearn.model_selection import cross_val_predict
 
 ENDLESS = """
 import numpy as np

@@ -100,10 +100,13 @@ TEST(several_networks_are_saved_and_averaged) {
     prediction both = {loaded};
     predict(&both);
     assert_memory_not_equal(a.probabilities, b.probabilities, sizeof a.probabilities);
-    for (size_t i = 0; i < COUNT; i++)
+    for (size_t i = 0; i < COUNT; i++) { // Mean logits give the geometric mean, scaled to sum to 1.
+        float means[CLASSES], sum = 0;
         for (size_t c = 0; c < CLASSES; c++)
-            assert_float_equal(both.probabilities[i][c],
-                               ((a.probabilities[i][c] + b.probabilities[i][c]) / 2), 1e-6);
+            sum += means[c] = sqrtf(a.probabilities[i][c] * b.probabilities[i][c]);
+        for (size_t c = 0; c < CLASSES; c++)
+            assert_float_equal(both.probabilities[i][c], (means[c] / sum), 1e-6);
+    }
     few_model_free(first);
     few_model_free(second);
     few_model_free(loaded);
