@@ -23,6 +23,7 @@ static const struct {
 
 // Of the run's work. Beyond `normal`, pilots learn nothing more.
 static const double pilots_share = 0.06;
+static const double kept_by_writing = 0.5;
 // Telling turns apart slows learning at first, and pays from about this many samples drawn.
 static const double samples_for_turns = 7e4;
 
@@ -86,8 +87,8 @@ static few_status apply_shapes(const evidence *e, const few_symmetry *s, const f
         FEW_TRY(decide(draft, "turn", s[FEW_TURNED].holds ? "1" : "0", "on its side", s[FEW_TURNED],
                        err));
 
-    // What has a left and a right is mostly writing, whose strokes bend and slant.
-    const bool strokes = is_set_to(draft, "flip", "none");
+    // Writing bends, slants and thickens, which harms other pictures. A mirror spoils most of it.
+    const bool strokes = s[FEW_MIRRORED].kept < kept_by_writing;
     for (size_t i = 0; i < FEW_COUNT(distortions); i++) {
         const char *other =
             e->sizing.samples < samples_for_one ? distortions[i].other : distortions[i].other_long;
@@ -95,9 +96,8 @@ static few_status apply_shapes(const evidence *e, const few_symmetry *s, const f
                               strokes ? distortions[i].strokes : other));
     }
     if (e->quick) FEW_TRY(few_draft_set(draft, err, "cutout", "0")); // It slows learning.
-    if (strokes)
-        FEW_TRY(few_draft_explain(draft, err, "distortions", "those of writing",
-                                  "the images have a left and a right"));
+    FEW_TRY(explain(draft, "distortions", strokes ? "as for writing" : "mild", "mirrored",
+                    (few_symmetry){.kept = s[FEW_MIRRORED].kept}, err));
 
     const bool turns = has_upright(e, s, draft) && e->sizing.samples >= samples_for_turns;
     FEW_TRY(few_draft_set(draft, err, "head", turns ? "turns" : "softmax"));

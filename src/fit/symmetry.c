@@ -78,9 +78,11 @@ static few_symmetry test(const few_dataset *dataset, few_rows rows, few_marks pl
     const double kept = clear
                             ? (lead - all.loss + 2 * doubt * bars[probe].usual) / (lead + 2 * doubt)
                             : bars[probe].usual;
+    const bool harms =
+        !clear && all.loss > 2 * deviation_of_sum(all.count, all.loss, all.loss_squares);
     const char *victim = find_victim(dataset, classes);
-    return (few_symmetry){kept >= bars[probe].needed && !victim, clear ? 1 - all.loss / lead : NAN,
-                          victim};
+    return (few_symmetry){kept >= bars[probe].needed && !victim && !harms,
+                          clear ? 1 - all.loss / lead : NAN, victim};
 }
 
 few_status few_test_symmetries(const few_dataset *dataset, few_rows rows, const few_marks *marks,

@@ -1,7 +1,6 @@
 // A device: where tensors live, and the table of operations that reach them.
 #pragma once
 #include "base/options.h"
-#include "kernels/transformer_operands.h"
 
 typedef struct few_device few_device;
 

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "kernels/device.h"
 #include "kernels/operands.h"
+#include "kernels/transformer_operands.h"
 
 typedef struct {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator cannot be parenthesised.
