@@ -1,5 +1,6 @@
 // What a transformer is made of, for the files of this folder.
 #pragma once
+#include "kernels/transformer_operands.h"
 #include "net/transformer/transformer.h"
 
 enum { FEW_MAX_TRANSFORMER_LAYERS = 48 };

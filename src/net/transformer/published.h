@@ -1,5 +1,6 @@
 // A published model's tensors, found by name and checked for shape. They stay in their container.
 #pragma once
+#include "kernels/transformer_operands.h"
 #include "net/transformer/parts.h"
 
 /// factor * (weight * x + bias), with weight[outputs][inputs]. `bias` and `factor` may be NULL. A
