@@ -1,4 +1,4 @@
-# For tables and feature vectors when no recipe is given.
+# A network for tables and feature vectors, for settings of the training loop.
 network:
   - dense: {units: 128}
   - leaky-relu

@@ -1,4 +1,4 @@
-# For texts when no recipe is given: logistic regression on TF-IDF n-grams.
+# For texts, with settings of the training loop: logistic regression on TF-IDF n-grams.
 network: []
 balance: true # A rare class has few n-grams, which would otherwise lose to the bias.
 lr: 4
