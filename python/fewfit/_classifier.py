@@ -80,7 +80,7 @@ class FewFitClassifier(
         self.verbose = verbose
         for name in settings.keys() - _OPTIONS.keys():
             _refuse_keyword(name)
-        vars(self).update(dict.fromkeys(_OPTIONS), **settings)
+        self.__dict__.update(dict.fromkeys(_OPTIONS), **settings)
 
     def _settings(self) -> dict[str, Any]:
         settings = {name: getattr(self, name, None) for name in _OPTIONS}
@@ -143,8 +143,8 @@ class FewFitClassifier(
         return self
 
     def _adopt(self, model: Model, metrics: Result, labels: NDArray[Any] | None) -> None:
-        vars(self).pop("n_features_in_", None)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("n_features_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         self._model, self.metrics_, self._takes_rows = model, metrics, False
         self._n_features_out = model.width
         # scikit-learn sorts "10" before "2", and the library after it.
