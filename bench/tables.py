@@ -115,8 +115,9 @@ def preprocessing(text: bool) -> Any:
 
 def tuned_peer(text: bool) -> Pipeline:
     """The preprocessing is fitted once, outside the search, which spares the peer's time."""
-    logistic = {"model": [LogisticRegression(max_iter=1000)]}
-    svm, forest = {"model": [SVC()]}, {"model": [RandomForestClassifier(random_state=0)]}
+    logistic: dict[str, list[Any]] = {"model": [LogisticRegression(max_iter=1000)]}
+    svm: dict[str, list[Any]] = {"model": [SVC()]}
+    forest: dict[str, list[Any]] = {"model": [RandomForestClassifier(random_state=0)]}
     if text:
         grid = [logistic | {"model__C": [1, 10, 100]}, svm | {"model__C": [10]}, forest]
     else:

@@ -19,7 +19,7 @@ static few_status solve(few_dual *d, const float *similarities, double ridge, si
         if (p->fold_of[i] != omitted) d->kept[n++] = i;
     *count = n;
     // Rounding can outweigh a small ridge among many rows that are nearly alike.
-    for (int tries = 0; tries < 4; tries++, ridge *= 10) {
+    for (int tries = 0; tries < 4; tries++) {
         for (size_t i = 0; i < n; i++) {
             const float *row = similarities + d->kept[i] * p->x.count;
             const size_t label = (size_t)p->labels[d->kept[i]];
@@ -29,6 +29,7 @@ static few_status solve(few_dual *d, const float *similarities, double ridge, si
                 d->targets[c * n + i] = (float)(c == label) - p->shares[c];
         }
         if (few_solve_floats(n, d->matrix, p->classes, d->targets)) return FEW_OK;
+        ridge *= 10;
     }
     return few_fail(err, FEW_ERR_NUMERIC, "the samples' similarities are singular");
 }

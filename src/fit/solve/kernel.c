@@ -41,7 +41,7 @@ static void set_gains(const kernel *k, size_t omitted, double scale, few_landmar
     const double even = total > 0 ? even_share : 1, typical = variance / (double)width;
     for (size_t j = 0; j < width; j++) {
         double weight = even / variance;
-        if (total > 0)
+        if (relevance && total > 0)
             weight += (1 - even) * relevance[omitted * width + j] / total /
                       fmax(k->variances[j], 0.1 * typical);
         out->gain[j] = variance > 1e-20 ? (float)sqrt(scale * weight / 2) : 0;
