@@ -115,16 +115,17 @@ def preprocessing(text: bool) -> Any:
 
 def tuned_peer(text: bool) -> Pipeline:
     """The preprocessing is fitted once, outside the search, which spares the peer's time."""
-    logistic: dict[str, list[Any]] = {"model": [LogisticRegression(max_iter=1000)]}
-    svm: dict[str, list[Any]] = {"model": [SVC()]}
-    forest: dict[str, list[Any]] = {"model": [RandomForestClassifier(random_state=0)]}
+    logistic, forest = LogisticRegression(max_iter=1000), RandomForestClassifier(random_state=0)
+    grid: list[dict[str, Any]] = [
+        {"model": [logistic], "model__C": [0.01, 0.1, 1, 10, 100]},
+        {"model": [SVC()], "model__C": [1, 10, 100], "model__gamma": ["scale", 0.01, 0.1]},
+        {"model": [forest], "model__max_features": ["sqrt", 0.5]},
+    ]
     if text:
-        grid = [logistic | {"model__C": [1, 10, 100]}, svm | {"model__C": [10]}, forest]
-    else:
         grid = [
-            logistic | {"model__C": [0.01, 0.1, 1, 10, 100]},
-            svm | {"model__C": [1, 10, 100], "model__gamma": ["scale", 0.01, 0.1]},
-            forest | {"model__max_features": ["sqrt", 0.5]},
+            {"model": [logistic], "model__C": [1, 10, 100]},
+            {"model": [SVC()], "model__C": [10]},
+            {"model": [forest]},
         ]
     search = GridSearchCV(Pipeline([("model", SVC())]), grid, cv=3 if text else 5)
     return make_pipeline(preprocessing(text), search)
