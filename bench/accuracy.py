@@ -25,7 +25,7 @@ import numpy as np
 import trust_data
 import yaml
 from sklearn.model_selection import train_test_split
-from tables import DATA, FEWFIT, TABLES, TEXTS
+from tables import DATA, FEWFIT, SHARED
 from trust_data import labels_of, pick, save
 
 Result = dict[str, Any]
@@ -151,8 +151,8 @@ def folders(args: argparse.Namespace) -> None:
 
 @cache
 def pool(name: str) -> Any:
-    if name in TABLES or name in TEXTS:
-        return (TABLES | TEXTS)[name]().drop_duplicates()
+    if name in SHARED:
+        return SHARED[name]().drop_duplicates()
     return trust_data.images(name, "train")
 
 

@@ -1,6 +1,6 @@
 """Calibration, coverage and novelty on fresh data, as Markdown tables. It can be restarted.
 
-python bench/trust.py calibration|ensemble|novelty RESULTS [--tasks A,B] [--draws N] [--develop]
+python bench/trust.py calibration|novelty RESULTS [--tasks A,B] [--draws N] [--develop]
 
 --develop scores on training images outside the draw in place of the test sets, and uses other
 splits of the tables and texts. --draws is for images; the others always have their own number.
@@ -18,9 +18,8 @@ import numpy as np
 import trust_data
 import trust_scores
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedKFold
 from tables import FEWFIT
-from trust_data import Task, labels_of, pick, save
+from trust_data import Task, labels_of, save
 
 Result = dict[str, Any]
 
@@ -71,25 +70,6 @@ def calibration_error(confidence: Any, wrong: Any) -> float:
     return float(sum(abs(part.sum()) for part in np.array_split(gaps, 10)) / len(gaps))
 
 
-def ensemble(task: Task, folder: Path) -> Result:
-    """The error of one network trained on all samples, and of the five folds' networks together."""
-    labels = labels_of(task.train)
-    parts = [kept for kept, _ in StratifiedKFold(5).split(labels, labels)]
-    classes, chances = np.unique(labels), []
-    for number, rows in enumerate([np.arange(len(labels)), *parts]):
-        run = folder / f"run{number}"
-        own = train(pick(task.train, rows), run, "--folds", 0)["classes"]
-        chances.append(np.zeros((len(labels_of(task.fresh)), len(classes))))
-        chances[-1][:, np.searchsorted(classes, own)] = [
-            row["probabilities"] for row in predict(run, task.fresh)
-        ]
-    errors = [
-        np.mean(classes[p.argmax(1)] != labels_of(task.fresh))
-        for p in (*chances, np.mean(chances[1:], 0))
-    ]
-    return {"Refitted": errors[0], "One fold": np.mean(errors[1:-1]), "Ensemble": errors[-1]}
-
-
 def novelty(task: Task, folder: Path) -> Result:
     def represent(run: Path, samples: Any) -> Any:
         data, saved = save(samples, folder / "asked"), folder / "z.npy"
@@ -99,9 +79,10 @@ def novelty(task: Task, folder: Path) -> Result:
     result: Result = {}
     y = np.unique(labels_of(task.train), return_inverse=True)[1]
     is_text = "text" in getattr(task.train, "columns", ())
+    kind = "text" if is_text else "image" if isinstance(task.train, tuple) else "table"
     for number, strength in enumerate([0] if is_text else [0, 0.1]):
         run = folder / f"run{number}"
-        train(task.train, run, "--folds", 0, "--fc-reg", strength)
+        train(task.train, run, "--recipe", f"plain-{kind}", "--fc-reg", strength)
         known, familiar = represent(run, task.train), represent(run, task.fresh)
         for name, samples in task.strangers.items():
             z = np.concatenate([familiar, represent(run, samples)])
@@ -149,7 +130,6 @@ def cell(value: Any) -> str:
 
 STUDIES: dict[str, tuple[Callable[[Task, Path], Result], str, int]] = {
     "calibration": (calibration, "mnist,cifar10,titanic,red-wine,sst2,trec,sms", 20),
-    "ensemble": (ensemble, "mnist,titanic,red-wine,sst2,trec", 5),
     "novelty": (novelty, "mnist,mnist-6,cifar10,red-wine,penguins-2,sst2,trec", 1),
 }
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tables import DATA, TABLES, TEXTS
+from tables import DATA, SHARED
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 DRAWS = {"mnist": "mnist-250", "cifar10": "cifar10-500"}
 STRANGERS = {"mnist": "fashion", "cifar10": "svhn"}
+TEXTS = "sst2", "trec", "yelp", "sms"
 FRESH_IMAGES, TEXTS_EACH = 4000, 500
 Images = tuple[Any, Any]
 
@@ -64,7 +65,7 @@ def fresh(name: str, number: int, develop: bool) -> Images:
 
 
 def table_task(name: str, random: Any) -> Task:
-    rows = TABLES[name]().sample(frac=1, random_state=random)
+    rows = SHARED[name]().sample(frac=1, random_state=random)
     train, rest = rows[: len(rows) * 3 // 4], rows[len(rows) * 3 // 4 :]
     measured = [c for c in rest.select_dtypes("number") if rest[c].nunique() > 10]
     mistaken = np.arange(len(measured)) == random.integers(len(measured), size=(len(rest), 1))
@@ -74,8 +75,8 @@ def table_task(name: str, random: Any) -> Task:
 
 
 def text_task(name: str, random: Any) -> Task:
-    rows = TEXTS[name]().drop_duplicates().sample(2 * TEXTS_EACH, random_state=random)
-    others = TEXTS["trec" if name == "sst2" else "sst2"]().sample(TEXTS_EACH, random_state=random)
+    rows = SHARED[name]().drop_duplicates().sample(2 * TEXTS_EACH, random_state=random)
+    others = SHARED["trec" if name == "sst2" else "sst2"]().sample(TEXTS_EACH, random_state=random)
     return Task(rows[:TEXTS_EACH], rows[TEXTS_EACH:], {"another corpus": others[rows.columns]})
 
 
@@ -93,7 +94,7 @@ def task(name: str, number: int, develop: bool) -> Task:
         train = pick(images(name, "train"), draw(name, number))
         return Task(train, fresh(name, number, develop), strangers)
     random = np.random.default_rng([number, develop])
-    return table_task(name, random) if name in TABLES else text_task(name, random)
+    return text_task(name, random) if name in TEXTS else table_task(name, random)
 
 
 def save(samples: Any, stem: Path) -> Path:

@@ -6,6 +6,7 @@
 
 #include "assess/bounds.h"
 #include "fit/model_bounds.h"
+#include "model/poses.h"
 #include "report/sheet.h"
 #include "run/loading.h"
 #include "run/run_files.h"
@@ -44,7 +45,10 @@ static const char *status_of(const few_bound *bound) {
 
 static const char *subject(const few_context *c, size_t k) {
     const char *about = few_bound_types[k].about;
-    return c->model->net_count > 1 && strcmp(about, "network") == 0 ? "first network" : about;
+    few_pose poses[FEW_MAX_POSES];
+    if (strcmp(about, "network") != 0) return about;
+    if (c->model->net_count > 1) return "first network";
+    return few_model_poses(c->model, 0, poses) > 1 ? "network without mirrors and turns" : about;
 }
 
 static few_status describe(few_context *c, const few_model_bounds *result, few_error *err) {

@@ -142,7 +142,11 @@ def test_quick_is_a_tenth_of_the_work(fewfit, tmp_path):
     def work(effort):
         flags = ["--effort", effort, "--steps", 1, "--batch-size", 8, "--no-report"]
         flags += ["--network", "[conv: {channels: 8}, norm, relu]", "--fc-reg", 0]
-        return report(fewfit, "train", data, *flags, "-o", tmp_path / effort)["total_steps"]
+        steps = report(fewfit, "train", data, *flags, "-o", tmp_path / effort)["total_steps"]
+        recipe = yaml.safe_load((tmp_path / effort / "recipe.yaml").read_text())
+        folds = recipe["folds"]
+        share = recipe.get("fold-length", 1) * (1 - 1 / folds)
+        return steps * (1 + (folds + recipe["learning-curve"]) * share)
 
     assert 10 * work("quick") <= work("normal")
 

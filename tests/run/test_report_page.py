@@ -64,7 +64,7 @@ def train(fewfit, tmp_path):
 
 def test_the_verdict_and_the_plots_give_the_runs_figures(train, tmp_path):
     test = table(tmp_path / "t.csv", {"a": 50, "b": 30, "c": 20}, seed=1, spread=1)
-    run, result = train(table(tmp_path / "x.csv"), "--test", test)
+    run, result = train(table(tmp_path / "x.csv"), "--test", test, "--recipe", "plain-table")
     tone, text = verdict_of(run)
     low, high = result["test_interval"]
     assert tone == "good" and f"wrong on {result['test_error']:.1%} of 100" in text
@@ -141,7 +141,8 @@ def test_flipped_labels_are_found_though_the_model_memorises_them(train, tmp_pat
     random = np.random.default_rng(0)
     truth = np.arange(150) % 3
     labels, flipped = flip(truth, random)
-    run, result = train(save(tmp_path, noisy_samples(kind, truth, random), labels))
+    data = save(tmp_path, noisy_samples(kind, truth, random), labels)
+    run, result = train(data, "--recipe", f"plain-{kind}")
     assert float(rows_of((run / "history.csv").read_text())[-1]["error"]) < 0.03
     first = result["suspect_labels"][:15]
     found = [s for s in first if s["row"] in flipped and s["likely"] == str(truth[s["row"]])]

@@ -23,7 +23,9 @@ PAPER = ["--recipe", "paper-mnist", "--epochs", 3]
 
 def test_a_run_holds_its_files_and_figures(fewfit, tmp_path):
     data, test = table(tmp_path / "my data.csv"), table(tmp_path / "test.csv", seed=1)
-    result = report(fewfit, "train", data, "--test", test, "--threads", 1, cwd=tmp_path)
+    result = report(
+        fewfit, "train", data, "--test", test, "--lr", 0.01, "--threads", 1, cwd=tmp_path
+    )
     assert (result["n_train"], result["classes"]) == (90, ["a", "b", "c"])
     assert result["test_error"] < 0.05 and result["seconds"] > 0
     assert (result["recipe"], result["run"]) == ("plain-table", "runs/my-data-1")
