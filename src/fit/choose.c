@@ -7,6 +7,11 @@
 #include "fit/solve.h"
 #include "fit/validation.h"
 
+bool few_draft_is_set_to(const few_draft *draft, const char *name, const char *value) {
+    const few_setting *setting = few_settings_find(draft->settings, name);
+    return setting && strcmp(setting->value, value) == 0;
+}
+
 few_status few_draft_set(const few_draft *draft, few_error *err, const char *name,
                          const char *format, ...) {
     if (few_draft_is_given(draft, name)) return FEW_OK;

@@ -20,6 +20,7 @@ struct few_choice {
 static inline bool few_draft_is_given(const few_draft *draft, const char *name) {
     return few_settings_find(draft->flags, name) != NULL;
 }
+bool few_draft_is_set_to(const few_draft *draft, const char *name, const char *value);
 /// Does nothing if the user gave that setting.
 FEW_PRINTF(4)
 few_status few_draft_set(const few_draft *draft, few_error *err, const char *name,

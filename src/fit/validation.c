@@ -6,6 +6,7 @@
 #include "data/split.h"
 #include "fit/fitting.h"
 #include "fit/learning_curve.h"
+#include "net/fixed.h"
 
 static const few_option options[] = {
     FEW_SIZE("folds", few_fold_plan, folds, NULL, 0, 1000,
@@ -13,8 +14,9 @@ static const few_option options[] = {
              "or none with --recipe"),
     FEW_NUMBER("fold-length", few_fold_plan, length, "1", 0.01, 1,
                "The share of the schedule that each fold trains for"),
-    FEW_FLAG("ensemble", few_fold_plan, ensemble, "false",
-             "For images without a backbone, let the folds' networks join the model"),
+    FEW_FLAG(
+        "ensemble", few_fold_plan, ensemble, "false",
+        "For images trained from scratch and to the end, let the folds' networks join the model"),
     FEW_FLAG("learning-curve", few_fold_plan, learning_curve, "false",
              "Beside the folds, measure the error with fewer samples"),
     {0}};
@@ -186,9 +188,12 @@ static few_status validate(validation *v, const few_settings *settings, const fe
     FEW_TRY(few_options_read(options, settings, &plan, err));
     if (!plan.folds) return FEW_OK;
     v->length = plan.length;
-    // Members share the preprocessing, which only for plain pixels is free of choices.
-    plan.ensemble &= few_area(few_net_input(v->model->nets[0]).shape) > 1 &&
-                     !few_encoder_backbone_use(v->model->encoder);
+    few_training_plan training = {0};
+    FEW_TRY(few_options_read(few_training_plan_options, settings, &training, err));
+    // Members share the preprocessing, so it must be that of plain pixels, fitted to all the rows.
+    plan.ensemble &= v->dataset->kind == FEW_IMAGES &&
+                     !few_encoder_backbone_use(v->model->encoder) &&
+                     !few_net_has_fixed_layers(v->model->nets[0]) && !training.patience;
     FEW_TRY(few_options_read(few_level_options, settings, &v->model->trust.levels, err));
     FEW_TRY(few_model_fit_novelty(v->model, v->dataset, v->rows, settings, runner->calls, err));
     FEW_TRY(few_predict_folds(&plan, v->model, runner, &v->arena, &v->held, err));
