@@ -1,13 +1,15 @@
 # What users get: the command, the libraries, the MPI module and the examples.
 include(GNUInstallDirs)
 
-# A program finds its library, and the library the MPI module, wherever they are installed.
+# A program finds the MPI module wherever the two are installed. The OpenBLAS build that was linked
+# comes first, since the library folder may hold another.
+get_filename_component(blas_folder ${FEWFIT_OPENBLAS} DIRECTORY)
 function(few_look_nearby target)
   target_link_options(${target} PRIVATE "LINKER:--disable-new-dtags,--as-needed")
   set_target_properties(${target} PROPERTIES
     BUILD_RPATH "$ORIGIN"
-    INSTALL_RPATH "$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"
-    INSTALL_RPATH_USE_LINK_PATH ON) # Keeps the OpenBLAS build that was linked.
+    INSTALL_RPATH "${blas_folder};$ORIGIN;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"
+    INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
 # All of both static libraries, of which only what the header marks FEW_API is visible. The further
