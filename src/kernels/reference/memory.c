@@ -12,7 +12,11 @@ void *few_reference_allocate(FEW_UNUSED few_device *device, size_t bytes) {
     void *memory = NULL;
     if (posix_memalign(&memory, huge ? huge_page : 128, few_max(bytes, 1)) != 0) return NULL;
     if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-    return memset(memory, 0, bytes);
+    // The system clears very large blocks itself, and only the pages that are used.
+    size_t cleared = bytes >= 16 * huge_page ? bytes / huge_page * huge_page : 0;
+    if (cleared && madvise(memory, cleared, MADV_DONTNEED) != 0) cleared = 0;
+    memset((char *)memory + cleared, 0, bytes - cleared);
+    return memory;
 }
 
 void few_reference_release(FEW_UNUSED few_device *device, void *memory) { free(memory); }
