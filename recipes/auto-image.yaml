@@ -1,4 +1,4 @@
-# For images when no recipe is given. The network, the schedule's length, the other augmentations,
+# For images when no recipe is given. The network, the schedule's length, the augmentations,
 # the head and FC_Reg are then chosen from the data, and laid over these settings.
 optimiser: muon
 nesterov: true
@@ -7,7 +7,5 @@ warm-up: 0.05
 weight-decay: 0.005
 label-smoothing: 0.1
 dropout: 0.3
-stretch: 0.15
-shift: 0.1
 fill: edge
 ensemble: true

@@ -76,7 +76,10 @@ static few_status choose(const few_question *q, const few_draft *draft, few_deci
 few_status few_choose(const few_question *q, few_settings *settings, json_t *reasons,
                       few_decision *out, few_error *err) {
     *out = (few_decision){few_recipe_choose(q->flags, q->dataset->kind)};
-    if (!few_settings_find(q->flags, "recipe"))
-        FEW_TRY(choose(q, &(few_draft){q->flags, settings, reasons}, out, err));
+    const few_setting *named = few_settings_find(q->flags, "recipe");
+    if (named && strcmp(named->value, "auto-image") == 0)
+        return few_fail(err, FEW_ERR_ARG,
+                        "auto-image is only the start of what fewfit chooses: leave out --recipe");
+    if (!named) FEW_TRY(choose(q, &(few_draft){q->flags, settings, reasons}, out, err));
     return few_validation_defaults(q->flags, settings, &out->folds, err);
 }

@@ -27,7 +27,7 @@ typedef struct {
 /// completes those of validation. Appends {what, chosen, why} to `reasons` for each choice.
 few_status few_choose(const few_question *question, few_settings *settings, json_t *reasons,
                       few_decision *out, few_error *err);
-/// Changes such settings to those that `rows` alone would have led to, so that a fold's score does
-/// not rest on choices made with its own labels. `reasons` may be NULL.
+/// Changes such settings to those that `rows` alone would have led to, so that a fold is not scored
+/// under the choices that suited its own samples. `reasons` may be NULL.
 few_status few_choice_apply(const few_choice *choice, few_rows rows, few_settings *settings,
                             json_t *reasons, few_error *err);

@@ -20,7 +20,7 @@ static const double short_folds = 0.2;
 typedef struct {
     const few_question *question;
     few_halves halves;
-    few_settings plain, regularised[FEW_CHALLENGERS];
+    few_settings plain, still, regularised[FEW_CHALLENGERS];
 } trials;
 
 // A pilot takes none of the user's techniques, and so meets none of the changes that it is to
@@ -36,6 +36,9 @@ static few_status draft_pilot(trials *t, double work, size_t classes, few_error 
     few_sizing sizing;
     FEW_TRY(few_size_network(&(few_draft){.settings = &t->plain}, q->dataset->shape,
                              t->halves.halves[0].count, classes, work, &sizing, err));
+    FEW_TRY(few_settings_merge(&t->still, &t->plain, err));
+    FEW_TRY(few_settings_set(&t->plain, "shift", "0.1", err));
+    FEW_TRY(few_settings_set(&t->plain, "stretch", "0.15", err));
     for (size_t c = 0; c < FEW_CHALLENGERS; c++) {
         const few_draft own = {q->flags, &t->regularised[c]};
         const few_setting *power = few_settings_find(q->flags, "fc-reg-power");
@@ -60,20 +63,24 @@ static few_status pick_finalist(const trials *t, few_image_evidence *e, few_erro
     return FEW_OK;
 }
 
-// Every setting of FC_Reg meets the plain pilot on one half, and only the best goes on to the
-// other.
+// Every challenger meets the plain pilot on one half, and only the promising go on to the other.
 static few_status race(trials *t, bool with_fc_reg, few_image_evidence *e, few_error *err) {
     const few_runner *runner = t->question->runner;
-    few_pilot pilots[1 + FEW_CHALLENGERS] = {{&t->plain, 0, true, e->plain}};
+    few_pilot first[2 + FEW_CHALLENGERS] = {{&t->plain, 0, true, e->plain},
+                                            {&t->still, 0, true, e->still}};
     for (size_t c = 0; c < FEW_CHALLENGERS; c++)
-        pilots[1 + c] = (few_pilot){&t->regularised[c], 0, false, &e->regularised[c]};
-    FEW_TRY(few_run_pilots(&t->halves, pilots, with_fc_reg ? 1 + FEW_CHALLENGERS : 1, false, runner,
-                           err));
+        first[2 + c] = (few_pilot){&t->regularised[c], 0, false, &e->regularised[c]};
+    FEW_TRY(
+        few_run_pilots(&t->halves, first, with_fc_reg ? FEW_COUNT(first) : 2, false, runner, err));
+    bool still = false;
+    FEW_TRY(few_stillness_wins(e, t->halves.halves[0], 1, &still, err));
     FEW_TRY(pick_finalist(t, e, err));
-    const bool has_finalist = e->finalist < FEW_CHALLENGERS;
-    if (has_finalist) pilots[1] = pilots[1 + e->finalist];
-    pilots[0].half = pilots[1].half = 1;
-    return few_run_pilots(&t->halves, pilots, 1 + has_finalist, false, runner, err);
+    few_pilot second[3] = {first[0]};
+    size_t count = 1;
+    if (still) second[count++] = first[1];
+    if (e->finalist < FEW_CHALLENGERS) second[count++] = first[2 + e->finalist];
+    for (size_t i = 0; i < count; i++) second[i].half = 1;
+    return few_run_pilots(&t->halves, second, count, false, runner, err);
 }
 
 static few_status gather(trials *t, const few_draft *draft, double work, size_t classes,
@@ -82,6 +89,7 @@ static few_status gather(trials *t, const few_draft *draft, double work, size_t 
     few_training_plan plan = {0};
     FEW_TRY(few_options_read(few_training_plan_options, draft->settings, &plan, err));
     FEW_TRY(few_marks_new(q->dataset, 1 + FEW_PROBES, q->arena, e->plain, err));
+    FEW_TRY(few_marks_new(q->dataset, 1 + FEW_PROBES, q->arena, e->still, err));
     FEW_TRY(few_marks_new(q->dataset, FEW_CHALLENGERS, q->arena, e->regularised, err));
     FEW_TRY(few_halve(q->dataset, q->rows, plan.seed, q->arena, &t->halves, err));
     if (!t->halves.halves[0].count) return FEW_OK;
@@ -140,6 +148,9 @@ few_status few_choose_for_images(const few_question *q, const few_draft *draft,
         {q->flags, few_apply_image_evidence}, q->dataset, .finalist = FEW_CHALLENGERS};
     *out = &e->base;
 
+    // Short or half-fed folds would outvote the full network.
+    if (few_draft_is_given(draft, "fold-length") || few_draft_is_set_to(draft, "folds", "2"))
+        FEW_TRY(few_draft_set(draft, err, "ensemble", "false"));
     if (effort == FEW_QUICK) FEW_TRY(hurry(e, draft, err));
     e->fold_work = few_fold_work(count, e->quick ? QUICK_FOLDS : FEW_USUAL_FOLDS, !e->quick);
     const double trainings = 1 + e->fold_work;
@@ -152,6 +163,7 @@ few_status few_choose_for_images(const few_question *q, const few_draft *draft,
     trials t = {q};
     const few_status status = gather(&t, draft, pilots_share * spent, classes, e, err);
     few_arena_release(&t.plain.arena);
+    few_arena_release(&t.still.arena);
     for (size_t c = 0; c < FEW_CHALLENGERS; c++) few_arena_release(&t.regularised[c].arena);
     FEW_TRY(status);
     FEW_TRY(concentrate(e, q, draft, work, classes, err));

@@ -1,6 +1,4 @@
 // Chooses between a head on a frozen ResNet, and fine-tuning it.
-#include <math.h>
-
 #include "data/backbone/features.h"
 #include "fit/folds.h"
 #include "fit/image_budget.h"
@@ -39,17 +37,6 @@ static few_status estimate_work(const contest *c, double *work, few_error *err) 
     return FEW_OK;
 }
 
-static double mean_mark(few_marks marks, few_rows rows) {
-    double sum = 0, count = 0;
-    for (size_t i = 0; i < rows.count; i++) {
-        const float mark = marks.of[rows.index[i]];
-        if (isnan(mark)) continue;
-        sum += mark;
-        count++;
-    }
-    return sum / count;
-}
-
 static few_status fly(contest *c, size_t kind, size_t half, few_error *err) {
     const few_pilot pilot = {&c->settings[kind], half, false, &c->marks[kind]};
     return few_run_pilots(&c->halves, &pilot, 1, true, c->question->runner, err);
@@ -59,7 +46,7 @@ static few_status race(contest *c, bool *tunes, few_error *err) {
     const few_question *q = c->question;
     FEW_TRY(fly(c, FROZEN, 0, err));
     FEW_TRY(fly(c, FROZEN, 1, err));
-    if (mean_mark(c->marks[FROZEN], q->rows) >= near_perfect)
+    if (few_marks_mean(q->rows, c->marks[FROZEN]) >= near_perfect)
         return few_draft_explain(c->draft, err, "fine-tune", "off",
                                  "a head alone leaves almost nothing to gain");
     few_gain gain = {.mean = 1};

@@ -6,14 +6,21 @@
 const few_challenger few_challengers[FEW_CHALLENGERS] = {
     {"0.003", "0.5"}, {"0.03", "0.5"}, {"0.003", "1"}};
 
+enum { STILL, MILD, MILD_AND_LONG, WRITING, MANNERS };
+// clang-format off
 static const struct {
-    const char *name, *strokes, *other, *other_long;
-} distortions[] = {{"elastic", "0.05", "0", "0"}, {"thickness", "0.9", "0", "0"},
-                   {"shear", "12", "0", "0"},     {"rotate", "10", "5", "8"},
-                   {"cutout", "0.3", "0", "0"},   {"stretch", "0.15", "0.15", "0.25"},
-                   {"zoom", "0", "0", "0.15"}};
+    const char *name, *strengths[MANNERS];
+} distortions[] = {{"shift",     {"0", "0.1",  "0.1",  "0.1"}},
+                   {"stretch",   {"0", "0.15", "0.25", "0.15"}},
+                   {"rotate",    {"0", "5",    "8",    "10"}},
+                   {"zoom",      {"0", "0",    "0.15", "0"}},
+                   {"shear",     {"0", "0",    "0",    "12"}},
+                   {"elastic",   {"0", "0",    "0",    "0.05"}},
+                   {"thickness", {"0", "0",    "0",    "0.9"}},
+                   {"cutout",    {"0", "0",    "0",    "0.3"}}};
+// clang-format on
 
-static const double kept_by_writing = 0.5;
+static const double kept_by_writing = 0.55;
 // Telling turns apart slows learning at first, and pays from about this many samples drawn.
 static const double samples_for_turns = 7e4;
 
@@ -25,9 +32,9 @@ static few_status explain(const few_draft *draft, const char *what, const char *
     if (isnan(s.kept))
         return few_draft_explain(draft, err, what, chosen,
                                  "the usual choice, as a pilot network learnt too little to tell");
-    return few_draft_explain(draft, err, what, chosen,
-                             "%s, a pilot network kept %.0f%% of its lead over chance", change,
-                             100 * fmin(fmax(s.kept, 0), 1));
+    return few_draft_explain(
+        draft, err, what, chosen, "%s, a pilot network kept %.0f%% of its lead over chance%s",
+        change, 100 * fmin(fmax(s.kept, 0), 1), s.unsure ? ", which was too small to be sure" : "");
 }
 
 static few_status decide(const few_draft *draft, const char *name, const char *value,
@@ -56,24 +63,30 @@ static few_status apply_shapes(const few_image_evidence *e, const few_symmetry *
         FEW_TRY(decide(draft, "turn", s[FEW_TURNED].holds ? "1" : "0", "on its side", s[FEW_TURNED],
                        err));
 
-    // Writing bends, slants and thickens, which harms other pictures. A mirror spoils most of it.
-    const bool strokes = s[FEW_MIRRORED].kept < kept_by_writing;
-    for (size_t i = 0; i < FEW_COUNT(distortions); i++) {
-        const char *other = e->sizing.samples < FEW_LONG_SCHEDULE ? distortions[i].other
-                                                                  : distortions[i].other_long;
-        FEW_TRY(few_draft_set(draft, err, distortions[i].name, "%s",
-                              strokes ? distortions[i].strokes : other));
-    }
-    if (e->quick) FEW_TRY(few_draft_set(draft, err, "cutout", "0")); // It slows learning.
-    FEW_TRY(explain(draft, "distortions", strokes ? "as for writing" : "mild", "mirrored",
-                    (few_symmetry){.kept = s[FEW_MIRRORED].kept}, err));
-
     const bool turns = has_upright(e, s, draft) && e->sizing.samples >= samples_for_turns;
     FEW_TRY(few_draft_set(draft, err, "head", turns ? "turns" : "softmax"));
     if (!turns || few_draft_is_given(draft, "head")) return FEW_OK;
     return few_draft_explain(
         draft, err, "head", "turns",
         "the images have an upright, and the schedule is long enough to learn it too");
+}
+
+// Writing bends, slants and thickens, which harms other pictures. A mirror spoils most of it.
+static few_status apply_distortions(const few_image_evidence *e, const few_symmetry *s, bool still,
+                                    const few_draft *draft, few_error *err) {
+    size_t manner = e->sizing.samples < FEW_LONG_SCHEDULE ? MILD : MILD_AND_LONG;
+    if (s[FEW_MIRRORED].kept < kept_by_writing) manner = WRITING;
+    if (still) manner = STILL;
+    for (size_t i = 0; i < FEW_COUNT(distortions); i++)
+        FEW_TRY(
+            few_draft_set(draft, err, distortions[i].name, "%s", distortions[i].strengths[manner]));
+    if (e->quick) FEW_TRY(few_draft_set(draft, err, "cutout", "0")); // It slows learning.
+    if (still)
+        return few_draft_explain(draft, err, "distortions", "off",
+                                 "a pilot network did far better without them, so place or size "
+                                 "tells the classes apart");
+    return explain(draft, "distortions", manner == WRITING ? "as for writing" : "mild", "mirrored",
+                   (few_symmetry){.kept = s[FEW_MIRRORED].kept}, err);
 }
 
 static few_status apply_colours(const few_image_evidence *e, const few_symmetry *s,
@@ -119,12 +132,27 @@ static few_status apply_fc_reg(const few_image_evidence *e, few_rows rows, const
                              FEW_CHALLENGERS, weight, power, -gain.mean, gain.error);
 }
 
+// Distortions always slow a short training a little, so the still pilot has to win by much.
+few_status few_stillness_wins(const few_image_evidence *e, few_rows rows, double margin, bool *wins,
+                              few_error *err) {
+    few_gain gain;
+    FEW_TRY(few_marks_gain(e->dataset, rows, e->plain[0], e->still[0], &gain, err));
+    double moved = 0, still = 0;
+    FEW_TRY(few_marks_lead(e->dataset, rows, e->plain[0], &moved, err));
+    FEW_TRY(few_marks_lead(e->dataset, rows, e->still[0], &still, err));
+    *wins = gain.mean > margin * gain.error && moved < still / 2;
+    return FEW_OK;
+}
+
 few_status few_apply_image_evidence(const few_choice *choice, few_rows rows, const few_draft *draft,
                                     few_error *err) {
     const few_image_evidence *e = (const few_image_evidence *)choice;
     few_symmetry symmetries[FEW_PROBES];
-    FEW_TRY(few_test_symmetries(e->dataset, rows, e->plain, symmetries, err));
+    bool still = false;
+    FEW_TRY(few_stillness_wins(e, rows, 2.5, &still, err));
+    FEW_TRY(few_test_symmetries(e->dataset, rows, still ? e->still : e->plain, symmetries, err));
     FEW_TRY(apply_shapes(e, symmetries, draft, err));
+    FEW_TRY(apply_distortions(e, symmetries, still, draft, err));
     FEW_TRY(apply_colours(e, symmetries, draft, err));
     return apply_fc_reg(e, rows, draft, err);
 }

@@ -15,7 +15,8 @@ extern const few_challenger few_challengers[FEW_CHALLENGERS];
 typedef struct {
     few_choice base;
     const few_dataset *dataset;
-    few_marks plain[1 + FEW_PROBES];
+    few_marks plain[1 + FEW_PROBES],
+        still[1 + FEW_PROBES]; ///< With shifts and stretches, and without.
     few_marks regularised[FEW_CHALLENGERS];
     size_t finalist; ///< FEW_CHALLENGERS if none beat the plain pilot in the first round.
     few_sizing sizing;
@@ -24,6 +25,9 @@ typedef struct {
 } few_image_evidence;
 
 bool few_searches_fc_reg(const few_image_evidence *evidence, const few_draft *draft);
+/// Whether the still pilot was far better on these rows, and by `margin` standard errors.
+few_status few_stillness_wins(const few_image_evidence *evidence, few_rows rows, double margin,
+                              bool *wins, few_error *err);
 /// `choice` is the base of such evidence.
 few_status few_apply_image_evidence(const few_choice *choice, few_rows rows, const few_draft *draft,
                                     few_error *err);

@@ -12,6 +12,29 @@ few_status few_marks_new(const few_dataset *dataset, size_t count, few_arena *ar
     return FEW_OK;
 }
 
+double few_marks_mean(few_rows rows, few_marks marks) {
+    double sum = 0, count = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        const float mark = marks.of[rows.index[i]];
+        if (isnan(mark)) continue;
+        sum += mark;
+        count++;
+    }
+    return sum / count;
+}
+
+few_status few_marks_lead(const few_dataset *dataset, few_rows rows, few_marks marks, double *lead,
+                          few_error *err) {
+    double *shares = calloc(dataset->class_count, sizeof *shares);
+    if (!shares) return few_no_memory(err);
+    for (size_t i = 0; i < rows.count; i++)
+        shares[dataset->labels[rows.index[i]]] += 1 / (double)rows.count;
+    *lead = few_marks_mean(rows, marks);
+    for (size_t c = 0; c < dataset->class_count; c++) *lead -= shares[c] * shares[c];
+    free(shares);
+    return FEW_OK;
+}
+
 few_status few_marks_gain(const few_dataset *dataset, few_rows rows, few_marks holder,
                           few_marks challenger, few_gain *out, few_error *err) {
     few_unit *units = calloc(dataset->count, sizeof *units), all = {0};

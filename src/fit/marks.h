@@ -12,6 +12,12 @@ typedef struct {
 few_status few_marks_new(const few_dataset *dataset, size_t count, few_arena *arena, few_marks *out,
                          few_error *err);
 
+/// The mean mark of those of `rows` that have one; NaN if none has.
+double few_marks_mean(few_rows rows, few_marks marks);
+/// By how much that exceeds the mark of a guess by the classes' shares.
+few_status few_marks_lead(const few_dataset *dataset, few_rows rows, few_marks marks, double *lead,
+                          few_error *err);
+
 typedef struct {
     double mean, error; ///< Its standard error, over clusters; infinite with fewer than two.
 } few_gain;

@@ -4,12 +4,13 @@
 #include <stdlib.h>
 
 // A change holds if `needed` of the lead survives. Where the lead is small, `usual` has a say.
+// A pilot leans on the commoner polarity even where both occur, so negatives need little.
 static const struct {
     double needed, usual;
 } bars[FEW_PROBES] = {
-    [FEW_MIRRORED] = {0.85, 1}, [FEW_UPSIDE_DOWN] = {0.85, 0.5}, [FEW_TURNED] = {0.85, 0.5},
-    [FEW_RETONED] = {0.7, 0.9}, [FEW_TINTED] = {0.8, 0.9},       [FEW_RECOLOURED] = {0.8, 0.5},
-    [FEW_NEGATIVE] = {0.6, 0.2}};
+    [FEW_MIRRORED] = {0.85, 1},  [FEW_UPSIDE_DOWN] = {0.85, 0.5}, [FEW_TURNED] = {0.85, 0.5},
+    [FEW_RETONED] = {0.7, 0.9},  [FEW_TINTED] = {0.8, 0.9},       [FEW_RECOLOURED] = {0.8, 0.5},
+    [FEW_NEGATIVE] = {0.25, 0.2}};
 
 bool few_probe_applies(few_probe probe, few_shape shape) {
     if (probe == FEW_TURNED) return shape.height == shape.width;
@@ -81,8 +82,9 @@ static few_symmetry test(const few_dataset *dataset, few_rows rows, few_marks pl
     const bool harms =
         !clear && all.loss > 2 * deviation_of_sum(all.count, all.loss, all.loss_squares);
     const char *victim = find_victim(dataset, classes);
-    return (few_symmetry){kept >= bars[probe].needed && !victim && !harms,
-                          clear ? 1 - all.loss / lead : NAN, victim};
+    const double measured = clear ? 1 - all.loss / lead : NAN, needed = bars[probe].needed;
+    return (few_symmetry){kept >= needed && !victim && !harms, kept < needed && measured >= needed,
+                          measured, victim};
 }
 
 few_status few_test_symmetries(const few_dataset *dataset, few_rows rows, const few_marks *marks,

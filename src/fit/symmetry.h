@@ -21,6 +21,7 @@ few_picture few_probe_picture(few_probe probe, size_t sample, float mean_tone);
 
 typedef struct {
     bool holds;
+    bool unsure; ///< It would hold, if the lead were larger.
     double kept; ///< The share of the pilot's lead over chance that survives. NaN if it has no
                  ///< clear lead.
     const char *victim; ///< If not NULL, a class that the change destroys.

@@ -6,7 +6,7 @@
 #include "data/split.h"
 #include "fit/fitting.h"
 #include "fit/learning_curve.h"
-#include "net/fixed.h"
+#include "fit/solve.h"
 
 static const few_option options[] = {
     FEW_SIZE("folds", few_fold_plan, folds, NULL, 0, 1000,
@@ -187,13 +187,14 @@ static few_status validate(validation *v, const few_settings *settings, const fe
     few_fold_plan plan = {v->dataset, v->rows, settings, choice};
     FEW_TRY(few_options_read(options, settings, &plan, err));
     if (!plan.folds) return FEW_OK;
-    v->length = plan.length;
+    bool solved = false;
+    FEW_TRY(few_solve_is_asked(settings, &solved, err));
+    v->length = solved ? 1 : plan.length;
     few_training_plan training = {0};
     FEW_TRY(few_options_read(few_training_plan_options, settings, &training, err));
     // Members share the preprocessing, so it must be that of plain pixels, fitted to all the rows.
     plan.ensemble &= v->dataset->kind == FEW_IMAGES &&
-                     !few_encoder_backbone_use(v->model->encoder) &&
-                     !few_net_has_fixed_layers(v->model->nets[0]) && !training.patience;
+                     !few_encoder_backbone_use(v->model->encoder) && !solved && !training.patience;
     FEW_TRY(few_options_read(few_level_options, settings, &v->model->trust.levels, err));
     FEW_TRY(few_model_fit_novelty(v->model, v->dataset, v->rows, settings, runner->calls, err));
     FEW_TRY(few_predict_folds(&plan, v->model, runner, &v->arena, &v->held, err));

@@ -66,6 +66,29 @@ def test_hue_is_free_only_where_colour_says_nothing(fewfit, tmp_path):
     assert chosen(fewfit, by_chance, "--folds", 0)[0]["hue"] == 180
 
 
+def test_images_stay_still_where_place_tells_the_classes_apart(fewfit, tmp_path):
+    def spots(name, count):
+        labels, (down, across) = np.arange(count) % 3, np.mgrid[:16, :16]
+        glow = np.exp(-((down - 7.5) ** 2 + (across - 6 - labels[:, None, None]) ** 2) / 2)
+        noise = np.random.default_rng(count).uniform(20, 60, glow.shape)
+        np.savez(tmp_path / name, X=(150 * glow + noise).astype(np.uint8), y=labels)
+        return tmp_path / f"{name}.npz"
+
+    recipe, result = chosen(fewfit, spots("x", 120), "--folds", 0, "--test", spots("t", 90))
+    assert (recipe["shift"], recipe["stretch"], recipe["flip"] == "both") == (0, 0, False)
+    assert result["test_error"] < 0.05
+    assert chosen(fewfit, draw(tmp_path / "y.npz", [RING, DOT]), "--folds", 0)[0]["shift"] > 0
+
+
+def test_negatives_are_used_where_one_polarity_is_only_the_commoner(fewfit, tmp_path):
+    data = draw(tmp_path / "x.npz", [ELL, TEE, RING], count=240)
+    assert chosen(fewfit, data, "--folds", 0)[0]["invert"] == 0
+    arrays = dict(np.load(data))
+    arrays["X"][::4] = 255 - arrays["X"][::4]
+    np.savez(data, **arrays)
+    assert chosen(fewfit, data, "--folds", 0, "--epochs", 20)[0]["invert"] == 0.5
+
+
 def test_flags_are_kept_and_the_rest_is_chosen(fewfit, tmp_path):
     flags = ["--flip", "none", "--fc-reg", 0.02, "--optimiser", "adamw", "--folds", 0]
     recipe, result = chosen(fewfit, draw(tmp_path / "x.npz", [RING, DOT]), *flags)
