@@ -24,7 +24,8 @@ def normal(*shape):
 @pytest.mark.parametrize("p", [0.5, 1, 2])
 @pytest.mark.parametrize(("batch", "width"), [(1, 5), (32, 128), (40, 12), (16, 16)])
 def test_it_agrees_with_the_svd(batch, width, p):
-    z, weight = normal(width, batch).T, normal(7, 2 * width)[:, ::2]
+    # The diagonal keeps a square Z from being almost singular, where gradients are clipped.
+    z, weight = (normal(width, batch) + 8 * torch.eye(width, batch)).T, normal(7, 2 * width)[:, ::2]
     torch.testing.assert_close(
         with_gradients(fc_reg, z, weight, p=p), with_gradients(by_svd, z, weight, p=p)
     )
@@ -44,6 +45,13 @@ def test_gradients_hold_where_the_svds_fail():
     assert not with_gradients(by_svd, z, weight)[1].isfinite().all()
     assert torch.autograd.gradcheck(fc_reg, (z.requires_grad_(), weight.requires_grad_()))
     assert all(t.isfinite().all() for t in with_gradients(fc_reg, z[[0, 0, 1]], weight))
+
+
+def test_an_almost_singular_z_gets_a_shorter_gradient_in_the_same_direction():
+    z, weight = normal(16, 16).T, normal(7, 16)
+    ours, exact = (with_gradients(f, z, weight, p=2)[1] for f in (fc_reg, by_svd))
+    assert ours.norm() < exact.norm() / 2
+    torch.testing.assert_close(ours / ours.norm(), exact / exact.norm())
 
 
 def test_an_overflow_gives_nan_and_a_wrong_call_an_error():
