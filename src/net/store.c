@@ -1,7 +1,7 @@
 // A network in a container: one section, and a tensor "<name>.<layer>.<parameter>" for each.
 #include <string.h>
 
-#include "net/graph.h"
+#include "net/fixed.h"
 
 typedef struct {
     char text[128];
@@ -75,8 +75,13 @@ static few_status read_weights(const few_container *container, const char *name,
     FEW_TRY(read_tensors(container, name, net, err));
     FEW_NEW(&net->arena, net->weights, few_stored_count(net), err);
     FEW_TRY(read_tensors(container, name, net, err));
-    if (few_all_finite(net->weights, few_stored_count(net))) return FEW_OK;
-    return few_fail(err, FEW_ERR_DATA, "a weight is not finite");
+    if (!few_all_finite(net->weights, few_stored_count(net)))
+        return few_fail(err, FEW_ERR_DATA, "a weight is not finite");
+    size_t depth = 0;
+    for (const few_layer *layer = net->layers; layer < few_head(net); layer++)
+        if (layer->type == &few_layer_forest)
+            FEW_TRY(few_forest_check(layer, net->weights, &depth, err));
+    return FEW_OK;
 }
 
 few_status few_net_load(const few_container *container, const char *name, few_net **out,

@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "data/wordpiece.h"
-#include "net/transformer/transformer.h"
+#include "net/transformer/parts.h"
 #include "support/testing.h"
 
 enum { WIDTH = 20, HIDDEN = 70, WORDS = 8, MOST = 9, TEXTS = 50 };
@@ -124,10 +124,21 @@ TEST(a_section_that_does_not_fit_its_tensors_is_refused) {
     few_transformer_free(t);
 }
 
+TEST(a_weight_that_is_not_finite_is_refused) {
+    few_transformer *t = new_bert(), *loaded = NULL;
+    few_container *c = few_container_new();
+    t->floats[t->positions] = NAN;
+    EXPECT_OK(few_transformer_save(t, c, &err));
+    EXPECT_FAILURE(few_transformer_load(c, &loaded, &err), FEW_ERR_DATA, "not finite");
+    few_container_free(c);
+    few_transformer_free(t);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(broken_bytes_are_dropped_and_the_room_is_kept),
         cmocka_unit_test(a_saved_transformer_gives_the_same_features),
-        cmocka_unit_test(a_section_that_does_not_fit_its_tensors_is_refused)};
+        cmocka_unit_test(a_section_that_does_not_fit_its_tensors_is_refused),
+        cmocka_unit_test(a_weight_that_is_not_finite_is_refused)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -110,6 +110,10 @@ few_status few_transformer_load(const few_container *container, few_transformer 
     if (!t) return few_no_memory(err);
     memcpy(t->integers, integers, t->integer_count * sizeof *t->integers);
     memcpy(t->floats, floats, t->float_count * sizeof *t->floats);
-    *out = t;
-    return FEW_OK;
+    if (few_all_finite(t->floats, t->float_count)) {
+        *out = t;
+        return FEW_OK;
+    }
+    few_transformer_free(t);
+    return few_fail(err, FEW_ERR_DATA, "a weight of the transformer is not finite");
 }
