@@ -8,6 +8,7 @@ import argparse
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -121,12 +122,24 @@ def accuracy(args: argparse.Namespace, scratch: Path) -> None:
 TUNING = "--recipe fine-tune --stretch 0 --shift 0 --rotate 0 --zoom 0 --no-report --overwrite"
 # Each job's photographs, and its frozen stages. Prediction takes the models of the job before it.
 JOBS = {"Fine-tuning, all layers": ("val", 0), "Fine-tuning, as the recipe": ("val", 2)}
-JOBS["Prediction"] = ("train", -1)
+JOBS["Prediction"] = ("all", -1)
+
+
+def photographs(part: str, scratch: Path) -> Path:
+    """One part of the ants and bees, or "all": both parts, twice over."""
+    if part != "all":
+        return PHOTOS / part
+    for index, path in enumerate(2 * sorted(PHOTOS.glob("*/*/[!.]*"))):
+        link = scratch / part / path.parent.name / f"{index}{path.suffix}"
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.exists():
+            shutil.copyfile(path, link)
+    return scratch / part
 
 
 def time_fewfit(job: str, args: argparse.Namespace, scratch: Path) -> float:
     part, frozen = JOBS[job]
-    words: list[Any] = ["predict", scratch / "run", PHOTOS / part]
+    words: list[Any] = ["predict", scratch / "run", photographs(part, scratch)]
     if frozen >= 0:
         words = ["train", PHOTOS / part, "-o", scratch / "run", "--backbone", RESNET]
         words += [*TUNING.split(), "--epochs", args.epochs, "--frozen-stages", frozen]
@@ -140,7 +153,8 @@ def time_torch(job: str, args: argparse.Namespace, scratch: Path) -> tuple[float
     part, frozen = JOBS[job]
     # By default the C library returns large tensors to the system, and each step faults them in.
     env = os.environ | {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
-    words = [PHOTOS / part, scratch / "torch.safetensors", frozen, args.epochs, args.threads]
+    folder = photographs(part, scratch)
+    words = [folder, scratch / "torch.safetensors", frozen, args.epochs, args.threads]
     start = time.perf_counter()
     inner = run(sys.executable, Path(__file__).with_name("torch_resnet.py"), *words, env=env)
     return float(inner), time.perf_counter() - start

@@ -22,7 +22,7 @@ bool few_framing_read(const json_t *stored, few_framing *framing);
 typedef struct {
     few_shape from, to;
     few_taps *rows, *columns; ///< NULL if images are already framed.
-    float *source, *narrow;   ///< A row, before and after it is resized.
+    float *source, *narrow;   ///< A few rows, before and after they are resized.
     float *sums;
 } few_framer;
 

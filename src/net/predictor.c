@@ -9,7 +9,8 @@ enum { MAX_BATCH = 256 };
 struct few_predictor {
     few_pool pool;
     const few_net *net;
-    float *weights;
+    float *weights; // The network's own, or else `copy`.
+    float *copy;
     size_t *rows;
     size_t best_batch, turn;
     // Planned on demand, so that one sample does not pay for a whole batch.
@@ -28,10 +29,11 @@ static size_t choose_batch(const few_net *net) {
 }
 
 static few_status start(few_predictor *p, few_error *err) {
-    FEW_DEVICE_NEW(&p->pool, p->weights, few_stored_count(p->net), err);
+    FEW_DEVICE_NEW(&p->pool, p->copy, few_stored_count(p->net), err);
     FEW_DEVICE_NEW(&p->pool, p->rows, MAX_BATCH, err);
     p->best_batch = choose_batch(p->net);
-    few_predictor_reload(p, p->net->weights);
+    p->weights = p->net->weights;
+    if (!p->pool.device->reads_host_memory) few_predictor_reload(p, p->weights);
     return FEW_OK;
 }
 
@@ -57,8 +59,11 @@ void few_predictor_free(few_predictor *predictor) {
 }
 
 void few_predictor_reload(few_predictor *p, const float *weights) {
-    FEW_DO(p->pool.device, upload, p->weights, weights, few_stored_count(p->net) * sizeof(float));
-    if (p->plan) few_plan_prepare(p->plan);
+    FEW_DO(p->pool.device, upload, p->copy, weights, few_stored_count(p->net) * sizeof(float));
+    p->weights = p->copy;
+    if (!p->plan) return;
+    p->plan->context.weights = p->copy;
+    few_plan_prepare(p->plan);
 }
 
 void few_predictor_expect_turn(few_predictor *p, size_t turn) { p->turn = turn; }

@@ -5,7 +5,7 @@
 
 typedef struct few_predictor few_predictor;
 
-/// Copies the weights to the device and prepares them, so keep a predictor for many calls. The
+/// Prepares the weights, so keep a predictor for many calls, and reload it if they change. The
 /// network is only read, and must outlive the predictor, as must the device.
 few_status few_predictor_new(few_device *device, const few_net *net, few_predictor **out,
                              few_error *err);

@@ -186,9 +186,23 @@ static void forward_piece(const job *j, const piece *p) {
     float *y = j->call.out + p->at;
     for (size_t i = 0; j->call.bias && i < p->count; i++)
         memcpy(y + i * outs, j->call.bias, outs * sizeof(float));
+    const size_t size = p->count * outs, all = j->call.w.batch * few_volume(j->call.w.out);
+    const region coming = {y + size, few_min(size, all - p->at - size)};
     SIMD(multiply)
-    (&(multiplication){p->count, outs, j->patch, p->frames, p->patches, j->taps, j->call.packed,
-                       step, j->patch * step, y, j->y_rows, PANEL, j->call.bias != NULL});
+    (&(multiplication){p->count,
+                       outs,
+                       j->patch,
+                       p->frames,
+                       p->patches,
+                       j->taps,
+                       j->call.packed,
+                       step,
+                       j->patch * step,
+                       y,
+                       j->y_rows,
+                       PANEL,
+                       j->call.bias != NULL,
+                       {coming}});
     if (p->slot) SIMD(sum_rows)(y, y, p->count, outs, p->slot);
 }
 
