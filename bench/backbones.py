@@ -25,6 +25,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 FOLDERS = {"hymenoptera": "val", "neu_surface": "test", "eurosat5": "test"}
 PHOTOS = DATA / "folders/hymenoptera"
 IMAGES = [*FOLDERS, "cifar10-500"]
+TEXTS = ["sst2", "trec", "yelp", "sms"]
 
 
 def run(*words: Any, **options: Any) -> str:
@@ -46,9 +47,9 @@ def cifar_parts(scratch: Path) -> list[Path]:
 
 
 def text_parts(name: str, scratch: Path) -> list[Path]:
-    from tables import TEXTS
+    from tables import SETS
 
-    rows = TEXTS[name]().drop_duplicates("text").sample(frac=1, random_state=0)
+    rows = SETS[name]().drop_duplicates("text").sample(frac=1, random_state=0)
     paths = [scratch / "train.csv", scratch / "test.csv"]
     for path, part in zip(paths, [rows[:500], rows[500:2500]], strict=True):
         part[["text", "label"]].to_csv(path, index=False, quoting=csv.QUOTE_ALL)
@@ -99,8 +100,6 @@ def own_error(sets: Any, args: argparse.Namespace, scratch: Path) -> float:
 
 
 def accuracy(args: argparse.Namespace, scratch: Path) -> None:
-    from tables import TEXTS
-
     print("| Data | Backbone | Test samples | fewfit, % | Logistic regression, % |")
     print("|---|---|---|---|---|")
     errors = []

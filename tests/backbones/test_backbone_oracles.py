@@ -1,6 +1,7 @@
 """Features, from files on, against timm, transformers and Pillow."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -94,3 +95,24 @@ def test_dinov2_gets_its_published_preprocessing(features, photos, tmp_path):  #
     images = [Image.open(photos / i).convert("RGB") for i in ids]
     tokens = model(**transformers.BitImageProcessor(**about)(images, return_tensors="pt"))[0]
     assert worst_error(ours, torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)) < 1e-3
+
+
+def test_a_text_model_stands_alone(fewfit, features, tmp_path):  # noqa: F811
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "cafe", "very"]
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    model = transformers.BertModel(
+        transformers.BertConfig(len(words), num_hidden_layers=1, **sizes)
+    )
+    model.eval().save_pretrained(tmp_path / "bert")
+    (tmp_path / "bert/vocab.txt").write_text("\n".join(words) + "\n")
+    rows = [(f"{'very ' * (i // 2)}{words[5 + i % 2]} Café", words[5 + i % 2]) for i in range(12)]
+    data = tmp_path / "texts.csv"
+    data.write_text("text,label\n" + "".join(f"{text},{label}\n" for text, label in rows), "utf-8")
+    _, ours = features(data, tmp_path / "bert", "text=text")
+    assert worst_error(ours[3:4], model(torch.tensor([[2, 8, 6, 7, 3]]))[0].mean(1)) < 1e-3
+    fewfit("train", data, "--text", "text", "--backbone", tmp_path / "bert", "-o", tmp_path / "run")
+    shutil.rmtree(tmp_path / "bert")
+    answers = json.loads(fewfit("predict", tmp_path / "run", data, "--json").stdout)["predictions"]
+    assert [answer["label"] for answer in answers] == [label for _, label in rows]

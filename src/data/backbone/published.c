@@ -130,6 +130,11 @@ static few_status describe_texts(reader *r, few_error *err) {
 
 static few_status describe_transformer(reader *r, few_error *err) {
     few_transformer_form form;
+    const char *type = json_string_value(json_object_get(r->source.config, "model_type"));
+    if (type && strcmp(type, "resnet") == 0)
+        return few_fail(err, FEW_ERR_DATA,
+                        "the architecture 'resnet' is supported only as timm publishes it, such as "
+                        "timm/resnet50.a1_in1k");
     FEW_TRY(few_transformer_check(&r->source, &form, err));
     if (r->choice.fine_tunes)
         return few_fail(err, FEW_ERR_ARG,
