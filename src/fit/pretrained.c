@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "data/backbone/features.h"
+#include "data/class_weights.h"
 #include "net/graph.h"
 #include "net/resnet.h"
 #include "train/trainer.h"
@@ -16,7 +17,7 @@ static const char *const head_settings[][2] = {
     {"min-steps", "300"},       {"max-steps", "600"},
     {"label-smoothing", "0.1"}, {"weight-decay", "0.003"},
     {"weight-decay-bias", "0"}};
-static const char *const shared_settings[] = {"head", "head-bias", "balance", "seed", "device"};
+static const char *const shared_settings[] = {"head", "head-bias", "seed", "device"};
 
 typedef struct {
     few_settings settings;
@@ -57,7 +58,9 @@ static few_status train_probe(const few_net_start *start, const few_settings *se
     FEW_TRY(few_settings_set(&p->settings, "threads", "1", err));
     FEW_TRY(few_net_new(&p->settings, p->features.form, start->classes, start->seed, &p->net, err));
     FEW_TRY(few_device_open(&p->settings, &p->device, err));
-    const few_training_data data = {.inputs = &p->features, .labels = start->labels};
+    few_training_data data = {.inputs = &p->features, .labels = start->labels};
+    FEW_TRY(few_class_weights(start->dataset, start->rows, settings, &p->settings.arena,
+                              &data.class_weights, err));
     FEW_TRY(few_trainer_new(p->device, p->net, &data, &p->settings, &p->trainer, err));
     while (!few_trainer_state(p->trainer).finished) FEW_TRY(few_trainer_step(p->trainer, err));
     return few_trainer_deliver(p->trainer, err);

@@ -133,14 +133,13 @@ static few_status copy_norm(const importer *m, const unit *u, const few_layer *l
                             float *weights, few_error *err) {
     static const char *const parts[] = {"weight", "bias", "running_mean", "running_var"};
     const size_t channels = layer->in.channels;
-    float *running = few_parameter_in(weights, layer, FEW_RUNNING);
-    float *const places[] = {few_parameter_in(weights, layer, FEW_GAIN),
-                             few_parameter_in(weights, layer, FEW_BIAS), running,
-                             running + channels};
+    const few_parameter *own = layer->parameters;
+    const size_t places[] = {own[FEW_GAIN].offset, own[FEW_BIAS].offset, own[FEW_RUNNING].offset,
+                             own[FEW_RUNNING].offset + channels};
     for (size_t i = 0; i < FEW_COUNT(parts); i++) {
         const float *from = NULL;
         FEW_TRY(find(m, u->norm, parts[i], channels, &from, err));
-        memcpy(places[i], from, channels * sizeof *from);
+        memcpy(weights + places[i], from, channels * sizeof *from);
     }
     return FEW_OK;
 }

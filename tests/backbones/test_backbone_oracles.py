@@ -103,7 +103,7 @@ def test_a_text_model_stands_alone(fewfit, features, tmp_path):  # noqa: F811
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "cafe", "very"]
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
     model = transformers.BertModel(
-        transformers.BertConfig(len(words), num_hidden_layers=1, **sizes)
+        transformers.BertConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
     )
     model.eval().save_pretrained(tmp_path / "bert")
     (tmp_path / "bert/vocab.txt").write_text("\n".join(words) + "\n")

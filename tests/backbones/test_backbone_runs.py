@@ -116,6 +116,17 @@ def test_the_size_of_published_filters_does_not_matter(fewfit, train, data, tmp_
     assert_allclose(usual, scaled, atol=1e-3)
 
 
+def test_freezing_stages_asks_for_fine_tuning(train):
+    assert train("run", "--frozen-stages", 3, "--epochs", 1, "--folds", 0)["recipe"] == "fine-tune"
+
+
+def test_the_first_head_follows_the_class_weights(fewfit, train, tmp_path):
+    twins = tmp_path / "twins.npz"  # Each image has both labels, so the weights alone decide.
+    np.savez(twins, X=stripes(8)[0].repeat(2, axis=0), y=[0, 1] * 8)
+    train("run", *TUNED, "--lr", 1e-8, "--class-weights", "0=1,1=4", source=twins)
+    assert probabilities(fewfit, tmp_path / "run", twins)[:, 1].mean() > 0.7
+
+
 def test_depth_and_grey_change_nothing(fewfit, train, tmp_path):
     images, labels = stripes(24, (32, 32))
     grey = images[..., 0]
@@ -131,6 +142,8 @@ def test_depth_and_grey_change_nothing(fewfit, train, tmp_path):
 
 def test_what_does_not_fit_is_refused(fewfit, train, data, tmp_path):
     assert "needs a --backbone" in fewfit("train", data, "--fine-tune", status=2).stderr
+    assert "needs a --backbone" in fewfit("train", data, "--frozen-stages", 1, status=2).stderr
+    assert "which is off" in train("run", *FROZEN, "--frozen-stages", 1, status=2)
     np.savez(tmp_path / "bands.npz", X=np.ones((4, 20, 20, 5), np.uint8), y=[0, 1, 0, 1])
     assert "not 5 channels" in train("run", source="bands.npz", status=1)
     np.savez(tmp_path / "rows.npz", X=np.eye(4), y=[0, 1, 0, 1])

@@ -21,7 +21,9 @@ static few_status run(char **words, job *j, few_error *err) {
         const char *name = strsep(word, "=");
         FEW_TRY(few_settings_set(&j->settings, name, *word ? *word : "true", err));
     }
-    FEW_TRY(few_backbone_open(&j->settings, FEW_IMAGES, NULL, &j->backbone, err));
+    few_backbone *opened = NULL;
+    FEW_TRY(few_backbone_open(&j->settings, FEW_IMAGES, NULL, &opened, err));
+    j->backbone = opened;
     few_request request = {.path = words[0],
                            .purpose = FEW_FOR_SCORING,
                            .settings = &j->settings,

@@ -26,11 +26,15 @@ few_status few_backbone_choose(const few_settings *settings, few_backbone_choice
                                few_error *err) {
     *choice = (few_backbone_choice){0};
     FEW_TRY(few_options_read(few_backbone_options, settings, choice, err));
+    const few_setting *freezing = few_settings_find(settings, "frozen-stages");
+    if (!freezing) freezing = few_settings_find(settings, "frozen-statistics");
+    if (freezing && !few_settings_find(settings, "fine-tune")) choice->fine_tunes = true;
+    if (freezing && !freezing->file && !choice->fine_tunes)
+        return few_fail(err, FEW_ERR_ARG, "%s is for fine-tuning, which is off", freezing->name);
     if (choice->name || !(choice->fine_tunes || choice->size || choice->crops)) return FEW_OK;
-    return few_fail(err, FEW_ERR_ARG, "%s needs a --backbone, such as auto",
-                    choice->fine_tunes ? "fine-tune"
-                    : choice->size     ? "backbone-size"
-                                       : "centre-crop");
+    const char *asker = choice->size ? "backbone-size" : "centre-crop";
+    if (choice->fine_tunes) asker = freezing && !freezing->file ? freezing->name : "fine-tune";
+    return few_fail(err, FEW_ERR_ARG, "%s needs a --backbone, such as auto", asker);
 }
 
 static bool is_automatic(const few_backbone_choice *choice) {
