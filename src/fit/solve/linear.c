@@ -10,6 +10,7 @@
 #include "fit/solve/softmax.h"
 
 static const double negligible = 1e-6; // Of the largest eigenvalue, whose rounding errors it is.
+static const double usual_spread = 8, far_leap = 50;
 
 typedef struct {
     const few_problem *p;
@@ -124,11 +125,32 @@ static few_status attempt(void *context, few_contest *contest, few_error *err) {
     return FEW_OK;
 }
 
-static few_status search(regression *r, few_contest *contest, bool fc_reg, few_error *err) {
+static few_status walk(regression *r, few_contest *contest, few_error *err) {
     const bool searches = r->p->budget->searches;
+    return few_contest_walk(contest, &r->spread, searches ? 4 : 16, searches ? 6 : 1, err);
+}
+
+// Where a few directions hold nearly all variance, as the baselines of spectra do, the ridge can
+// hide the others so well that no step of a walk gains. This tries one as weak as the median
+// direction.
+static few_status leap(regression *r, few_contest *contest, few_error *err) {
+    const size_t half = few_min(r->p->x.count, r->p->width) / 2;
+    const double median = r->squares[r->rank - few_min(half + 1, r->rank)];
+    const double before = r->spread, level = r->total / ((double)r->p->x.count * median);
+    if (level < far_leap * usual_spread || level <= before) return FEW_OK;
+    r->spread = level;
     FEW_TRY(few_contest_try(contest, err));
-    FEW_TRY(few_contest_walk(contest, &r->spread, searches ? 4 : 16, searches ? 6 : 1, err));
-    if (!fc_reg || !searches || !r->directions) return FEW_OK;
+    if (contest->won) return walk(r, contest, err);
+    r->spread = before;
+    return FEW_OK;
+}
+
+static few_status search(regression *r, few_contest *contest, bool fc_reg, few_error *err) {
+    FEW_TRY(few_contest_try(contest, err));
+    FEW_TRY(walk(r, contest, err));
+    if (!r->directions) return FEW_OK;
+    FEW_TRY(leap(r, contest, err));
+    if (!fc_reg || !r->p->budget->searches) return FEW_OK;
     // The held-out rows helped to shape the directions, which flatters p a little.
     contest->handicap = 2;
     for (int power = 1; power <= 2; power++) {
@@ -178,7 +200,7 @@ static few_status finish(regression *r, const float *heads, few_arena *lasting, 
 
 few_status few_solve_linear(const few_problem *p, few_workshop *shop, few_expert *out,
                             few_error *err) {
-    regression r = {p, &shop->scratch, .spread = p->x.form.sparse ? 32 : 8};
+    regression r = {p, &shop->scratch, .spread = p->x.form.sparse ? 32 : usual_spread};
     few_contest contest = {p, attempt, &r, 1};
     FEW_TRY(find_features(&r, err));
     FEW_NEW(r.arena, r.penalties, r.rank, err);
