@@ -58,7 +58,8 @@ few_status few_solve_is_asked(const few_settings *settings, bool *asked, few_err
     *asked = chosen.solve != OFF;
     for (const few_setting *s = *asked ? settings->first : NULL; s; s = s->next) {
         const few_option *option = loop_option(s->name);
-        if (!option || (option->initial && strcmp(s->value, option->initial) == 0)) continue;
+        const bool idle = !option || (option->initial && strcmp(s->value, option->initial) == 0);
+        if (idle && strcmp(s->name, "steps") != 0) continue;
         return few_setting_locate(
             few_fail(
                 err, FEW_ERR_ARG,

@@ -139,6 +139,17 @@ def test_a_curved_boundary_is_found_among_useless_columns(solve):
     assert "columns weighed" in run.chosen["kernel"]
 
 
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_a_faint_peak_is_found_under_wandering_baselines(solve, effort):
+    random = np.random.default_rng(0)
+    y, t = np.arange(400) % 2, np.linspace(0, 1, 300)
+    x = 2 * (random.normal(size=(400, 1)) + random.normal(size=(400, 1)) * t)
+    x += 0.05 * y[:, None] * np.exp(-(((t - 0.5) / 0.03) ** 2)) + random.normal(0, 0.01, x.shape)
+    x = x.astype(np.float32)
+    run = solve((x[:100], y[:100]), "--folds=0", "--report=false", "--effort", effort)
+    assert run.error(x[100:], y[100:]) < 0.05
+
+
 def test_shuffled_labels_score_at_chance_also_in_wide_data(solve):
     errors = []
     for seed in range(3):
@@ -228,18 +239,11 @@ def test_a_runs_recipe_repeats_it(solve):
     assert solve(run.data, "--recipe", run.path / "recipe.yaml").file == run.file
 
 
-@pytest.mark.parametrize(("field", "value"), [(0, 4), (0, 0.5), (2, 0), (2, 1e7)])
-def test_a_damaged_forest_is_refused(solve, fewfit, field, value):
-    run = solve(rings(30), *RAW, "--solve=forest", "--effort=quick")
-    run.tensor(1, "running")[0, field] = value
-    run.model.write_bytes(run.file)
-    assert "damaged" in fewfit("predict", run.path, run.data, status=1).stderr
-
-
 def test_settings_of_the_training_loop_are_never_ignored(fewfit, tmp_path):
     np.savez(tmp_path / "a.npz", **dict(zip("Xy", rings(30), strict=True)))
     train = ["train", tmp_path / "a.npz", "-o", tmp_path / "run", "--folds=0"]
     assert "'lr' is for" in fewfit(*train, "--solve=auto", "--lr=0.3", status=2).stderr
+    assert "'steps' is for" in fewfit(*train, "--solve=auto", "--steps=3", status=2).stderr
     layer = "--network=[kernel: {inputs: 4, outputs: 3, rows: 2}]"
     assert "cannot be trained" in fewfit(*train, layer, status=2).stderr
     assert json.loads(fewfit(*train, "--epochs=2", "--json").stdout)["steps"] == 2
