@@ -31,7 +31,7 @@ static few_status explain(const few_draft *draft, const char *what, const char *
                                  "%s, a pilot network lost the class '%.100s'", change, s.victim);
     if (isnan(s.kept))
         return few_draft_explain(draft, err, what, chosen,
-                                 "the usual choice, as a pilot network learnt too little to tell");
+                                 "the safe choice, as a pilot network learnt too little to tell");
     return few_draft_explain(
         draft, err, what, chosen, "%s, a pilot network kept %.0f%% of its lead over chance%s",
         change, 100 * fmin(fmax(s.kept, 0), 1), s.unsure ? ", which was too small to be sure" : "");

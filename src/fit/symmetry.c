@@ -3,14 +3,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-// A change holds if `needed` of the lead survives. Where the lead is small, `usual` has a say.
+// A change holds if `needed` of the lead survives. Where the lead is small, `usual` has a say, and
+// where there is none, `blind` stands in: a wrong mirror costs far more than a missed one.
 // A pilot leans on the commoner polarity even where both occur, so negatives need little.
 static const struct {
-    double needed, usual;
-} bars[FEW_PROBES] = {
-    [FEW_MIRRORED] = {0.85, 1},  [FEW_UPSIDE_DOWN] = {0.85, 0.5}, [FEW_TURNED] = {0.85, 0.5},
-    [FEW_RETONED] = {0.7, 0.9},  [FEW_TINTED] = {0.8, 0.9},       [FEW_RECOLOURED] = {0.8, 0.5},
-    [FEW_NEGATIVE] = {0.25, 0.2}};
+    double needed, usual, blind;
+} bars[FEW_PROBES] = {[FEW_MIRRORED] = {0.85, 1, 0},  [FEW_UPSIDE_DOWN] = {0.85, 0.5, 0},
+                      [FEW_TURNED] = {0.85, 0.5, 0},  [FEW_RETONED] = {0.7, 0.9, 1},
+                      [FEW_TINTED] = {0.8, 0.9, 1},   [FEW_RECOLOURED] = {0.8, 0.5, 0},
+                      [FEW_NEGATIVE] = {0.25, 0.2, 0}};
 
 bool few_probe_applies(few_probe probe, few_shape shape) {
     if (probe == FEW_TURNED) return shape.height == shape.width;
@@ -78,7 +79,7 @@ static few_symmetry test(const few_dataset *dataset, few_rows rows, few_marks pl
     const bool clear = lead > 2 * doubt;
     const double kept = clear
                             ? (lead - all.loss + 2 * doubt * bars[probe].usual) / (lead + 2 * doubt)
-                            : bars[probe].usual;
+                            : bars[probe].blind;
     const bool harms =
         !clear && all.loss > 2 * deviation_of_sum(all.count, all.loss, all.loss_squares);
     const char *victim = find_victim(dataset, classes);

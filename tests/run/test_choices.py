@@ -154,7 +154,8 @@ def test_a_mirror_image_gets_the_same_answer_from_one_network(fewfit, tmp_path, 
 
 def test_on_shuffled_labels_the_estimate_is_at_chance(fewfit, tmp_path):
     data = draw(tmp_path / "x.npz", [RING, RING], count=200)
-    result = chosen(fewfit, data)[1]
+    recipe, result = chosen(fewfit, data)
+    assert recipe["flip"] == "none"  # Nothing shows that a mirror keeps the class.
     assert result["cv_interval"][0] < 0.5 < result["cv_interval"][1]
     assert result["cv_error"] > 0.42 and not result["more_labels"]["help"]
 

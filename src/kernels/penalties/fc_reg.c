@@ -5,7 +5,6 @@
 // only divided differences of that function, and is finite.
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/linalg.h"
 #include "kernels/penalties/penalties.h"
@@ -42,6 +41,7 @@ static problem lay_out(size_t batch, size_t width, size_t classes, double p, dou
 
 static double norm(size_t count, const double *x) {
     double squares = 0;
+#pragma omp simd reduction(+ : squares)
     for (size_t i = 0; i < count; i++) squares += x[i] * x[i];
     return sqrt(squares);
 }
@@ -143,16 +143,17 @@ few_status few_fc_reg(size_t batch, size_t width, size_t classes, const double *
                         most, most_gram);
     if (!(p >= 0 && p <= 4))
         return few_fail(err, FEW_ERR_ARG, "FC_Reg's p must be from 0 to 4, not %g", p);
-    double *workspace = calloc(few_fc_reg_workspace(batch, width, classes), sizeof(double));
+    double *workspace =
+        reallocarray(NULL, few_fc_reg_workspace(batch, width, classes), sizeof(double));
     if (!workspace) return few_no_memory(err);
     problem r = lay_out(batch, width, classes, p, workspace);
-    memcpy(r.z, z, batch * width * sizeof(double));
-    memcpy(r.w, w, classes * width * sizeof(double));
+    r.z = (double *)z; // Copies would take a third of the time.
+    r.w = (double *)w;
+    if (dz) r.dz = dz;
+    if (dw) r.dw = dw;
     const bool solved = solve(&r) && isfinite(r.value);
     if (solved && value) *value = r.value;
     if (solved && clipped) *clipped = r.clipped;
-    if (solved && dz) memcpy(dz, r.dz, batch * width * sizeof(double));
-    if (solved && dw) memcpy(dw, r.dw, classes * width * sizeof(double));
     free(workspace);
     return solved ? FEW_OK : few_fail(err, FEW_ERR_NUMERIC, "FC_Reg needs a finite Z and W");
 }
