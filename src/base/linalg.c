@@ -5,6 +5,8 @@
 #include <math.h>
 #include <omp.h>
 
+#include "base/small_eigen.h"
+
 // OpenBLAS must not split work across its own threads, or results would depend on the machine. Its
 // OpenMP build follows this thread's OpenMP setting, which the caller then restores.
 static int use_one_thread(void) {
@@ -34,6 +36,7 @@ bool few_eigen(size_t n, double *a, double *values, double *workspace) {
     // LAPACK prints a complaint about NaN.
     for (size_t i = 0; i < n * n; i++)
         if (!isfinite(a[i])) return false;
+    if (few_small_eigen_suits(n)) return few_small_eigen(n, a, values, workspace);
     const lapack_int order = (lapack_int)n, reals = (lapack_int)real_workspace(n),
                      integers = (lapack_int)integer_workspace(n);
     lapack_int info = 0;
