@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Network = Callable[[dict[str, Array]], Array]  # From named inputs to the last hidden state.
 TEXT_BATCH, IMAGE_BATCH, MAX_TOKENS = 16, 2, 256
-MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def torch_network(folder: Path, threads: int) -> Network:

@@ -86,7 +86,7 @@ class Samples:
 
     def _numbers(self, array: Any, dtype: Any, kind: str) -> Any:
         with np.errstate(over="ignore"):  # The library names the cell that became infinite.
-            return self._keep(ffi.from_buffer(kind, np.require(array, dtype, "CA")))
+            return self._keep(ffi.from_buffer(kind, np.require(array, dtype, ["C", "A"])))
 
     def _names(self, values: Any, what: str) -> Any:
         vector = as_vector(values, what)
