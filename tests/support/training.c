@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "data/class_weights.h"
+#include "data/split.h"
+
 few_test_training *few_test_samples(size_t count, few_shape shape) {
     few_test_training *t = calloc(1, sizeof *t);
     const size_t volume = few_volume(shape);
@@ -23,7 +26,15 @@ few_status few_test_start(few_test_training *t, few_settings *settings, few_erro
         FEW_TRY(few_settings_set(settings, "threads", "1", err));
     FEW_TRY(few_device_open(settings, &t->device, err));
     FEW_TRY(few_net_new(settings, t->inputs.form, 3, 0, &t->net, err));
-    const few_training_data data = {&t->inputs, t->labels, &t->held_out, t->labels};
+    few_training_data data = {&t->inputs, t->labels, &t->held_out, t->labels};
+    if (few_settings_find(settings, "balance")) {
+        const char *names[] = {"a", "b", "c"};
+        const few_dataset dataset = {
+            .count = t->inputs.count, .labels = t->labels, .classes = names, .class_count = 3};
+        few_rows rows;
+        FEW_TRY(few_usable_rows(&dataset, &t->arena, &rows, err));
+        FEW_TRY(few_class_weights(&dataset, rows, settings, &t->arena, &data.class_weights, err));
+    }
     return few_trainer_new(t->device, t->net, &data, settings, &t->trainer, err);
 }
 
