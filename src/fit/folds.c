@@ -51,7 +51,8 @@ static few_status add_folds(partition *p, const size_t *fold_of, few_held_out *o
     const size_t limit = few_min(MAX_HELD_OUT, MAX_LOGITS / few_model_class_count(p->model));
     for (size_t f = 0; f < p->count; f++) {
         few_rows *held = &p->splits[f].held;
-        FEW_TRY(few_thin_rows(held, few_ceil_div(held->count * limit, total), p->arena, err));
+        FEW_TRY(few_thin_rows(held, few_ceil_div(held->count * limit, few_max(total, 1)), p->arena,
+                              err));
         out->count += held->count;
     }
     return FEW_OK;
@@ -60,8 +61,8 @@ static few_status add_folds(partition *p, const size_t *fold_of, few_held_out *o
 // Each point is scored on all the rest. With few groups or samples, some sizes cannot be had.
 static few_status add_curve(partition *p, size_t folds, few_error *err) {
     size_t larger = p->splits[0].kept.count;
-    double share = (1 - 1 / (double)folds) / 2;
-    for (size_t point = 0; point < FEW_CURVE_POINTS; point++, share /= 2) {
+    for (size_t point = 0; point < FEW_CURVE_POINTS; point++) {
+        const double share = ldexp(1 - 1 / (double)folds, -1 - (int)point);
         few_split *split = &p->splits[p->count];
         const few_status status =
             few_hold_out(p->plan->dataset, p->plan->rows, 1 - share, p->seed + point, p->arena,

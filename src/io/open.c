@@ -103,10 +103,10 @@ static void close_opened(few_source *source) {
     few_arena_release(&self->arena);
 }
 
-static few_status open_part(opened *self, few_error *err) {
+static few_status open_part(opened *self, few_source **inner, few_error *err) {
     static const char *const titles[] = {"training", "validation", "test"};
     few_request *request = &self->request;
-    if (request->samples) return few_memory_open(request, &self->inner, err);
+    if (request->samples) return few_memory_open(request, inner, err);
     survey found = {0};
     FEW_TRY(find_parts(request->path, request, &self->arena, &found, err));
     const bool *has = found.has;
@@ -125,7 +125,7 @@ static few_status open_part(opened *self, few_error *err) {
                         "CSV, text, LIBSVM, .npz, .npy, idx, CIFAR-10 binary or SVHN .mat; save a "
                         "spreadsheet as CSV",
                         request->path);
-    return found.reader->open(request, &self->inner, err);
+    return found.reader->open(request, inner, err);
 }
 
 few_status few_data_open(const few_request *request, few_source **out, few_error *err) {
@@ -134,12 +134,14 @@ few_status few_data_open(const few_request *request, few_source **out, few_error
     opened *self = NULL;
     FEW_NEW(&arena, self, 1, err);
     *self = (opened){{read_opened, close_opened}, arena, *request};
-    const few_status status = open_part(self, err);
+    few_source *inner = NULL;
+    const few_status status = open_part(self, &inner, err);
     if (status != FEW_OK) {
         few_arena_release(&self->arena);
         return status;
     }
-    self->base.total = self->inner->total;
+    self->inner = inner;
+    self->base.total = inner->total;
     *out = &self->base;
     return FEW_OK;
 }
