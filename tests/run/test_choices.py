@@ -55,6 +55,7 @@ def test_only_changes_that_keep_the_class_are_used(fewfit, tmp_path, shapes, fli
     assert reason["chosen"] == flip and "pilot" in reason["why"]
 
 
+@pytest.mark.slow
 def test_hue_is_free_only_where_colour_says_nothing(fewfit, tmp_path):
     by_class = draw(tmp_path / "a.npz", [RING] * 3, colours=lambda labels, _: np.eye(3)[labels])
     assert chosen(fewfit, by_class, "--folds", 0)[0]["hue"] < 180
@@ -66,6 +67,7 @@ def test_hue_is_free_only_where_colour_says_nothing(fewfit, tmp_path):
     assert chosen(fewfit, by_chance, "--folds", 0)[0]["hue"] == 180
 
 
+@pytest.mark.slow
 def test_images_stay_still_where_place_tells_the_classes_apart(fewfit, tmp_path):
     def spots(name, count):
         labels, (down, across) = np.arange(count) % 3, np.mgrid[:16, :16]
@@ -80,6 +82,7 @@ def test_images_stay_still_where_place_tells_the_classes_apart(fewfit, tmp_path)
     assert chosen(fewfit, draw(tmp_path / "y.npz", [RING, DOT]), "--folds", 0)[0]["shift"] > 0
 
 
+@pytest.mark.slow
 def test_negatives_are_used_where_one_polarity_is_only_the_commoner(fewfit, tmp_path):
     data = draw(tmp_path / "x.npz", [ELL, TEE, RING], count=240)
     assert chosen(fewfit, data, "--folds", 0)[0]["invert"] == 0
@@ -120,6 +123,7 @@ def test_the_saved_recipe_and_any_thread_count_give_the_same_model(fewfit, ensem
     assert model_of(tmp_path / "run") == model_of(run)
 
 
+@pytest.mark.slow
 def test_members_that_were_finished_survive_a_kill(build, fewfit, ensemble, tmp_path):
     run, whole = tmp_path / "run", tmp_path / "whole"
     words = ["train", ensemble[0], "--epochs", 25, "--no-report", "--threads", 1, "-o", run]
@@ -152,6 +156,7 @@ def test_a_mirror_image_gets_the_same_answer_from_one_network(fewfit, tmp_path, 
     assert answers("flipped") != pytest.approx(answers("x"), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_on_shuffled_labels_the_estimate_is_at_chance(fewfit, tmp_path):
     data = draw(tmp_path / "x.npz", [RING, RING], count=200)
     recipe, result = chosen(fewfit, data)
@@ -160,6 +165,7 @@ def test_on_shuffled_labels_the_estimate_is_at_chance(fewfit, tmp_path):
     assert result["cv_error"] > 0.42 and not result["more_labels"]["help"]
 
 
+@pytest.mark.slow
 def test_quick_is_a_tenth_of_the_work(fewfit, tmp_path):
     data = draw(tmp_path / "x.npz", [RING, DOT], count=150)
 
