@@ -80,10 +80,11 @@ def drawn(task: str, number: int, develop: bool, folder: Path) -> list[Any]:
         )
         test = save(pick(samples, rest), folder / "rest") if develop else DATA / "svhn/test.npz"
         return [save(pick(samples, own), folder / "draw"), "--test", test]
-    words = [DATA / task, "--subset", DATA / f"draws/{trust_data.DRAWS[task]}/{number}.txt"]
     if develop:
-        words += ["--test", save(trust_data.fresh(task, number, True), folder / "rest")]
-    return words
+        own = pick(trust_data.images(task, "train"), trust_data.draw(task, number))
+        rest = trust_data.fresh(task, number, True)
+        return [save(own, folder / "draw"), "--test", save(rest, folder / "rest")]
+    return [DATA / task, "--subset", DATA / f"draws/{trust_data.DRAWS[task]}/{number}.txt"]
 
 
 def default_runs(args: argparse.Namespace) -> list[Result]:
