@@ -70,7 +70,8 @@ static few_status choose(const few_question *q, const few_draft *draft, few_deci
     if (lens) FEW_TRY(few_settings_set(draft->settings, "backbone", lens->backbone->source, err));
     if (strcmp(out->recipe, "auto-image") == 0)
         FEW_TRY(few_choose_for_images(q, draft, &out->choice, err));
-    return out->choice ? out->choice->apply(out->choice, q->rows, draft, err) : FEW_OK;
+    if (!out->choice) return FEW_OK;
+    return few_choice_apply(out->choice, q->rows, draft->settings, draft->reasons, err);
 }
 
 few_status few_choose(const few_question *q, few_settings *settings, json_t *reasons,

@@ -103,8 +103,7 @@ static few_status gather(trials *t, const few_draft *draft, double work, size_t 
 static few_status concentrate(few_image_evidence *e, const few_question *q, const few_draft *draft,
                               double work, size_t classes, few_error *err) {
     const size_t count = q->rows.count;
-    FEW_TRY(few_apply_image_evidence(&e->base, q->rows, &(few_draft){draft->flags, draft->settings},
-                                     err));
+    FEW_TRY(few_choice_apply(&e->base, q->rows, draft->settings, NULL, err));
     const double ratio = (1 + e->fold_work) / (1 + short_folds * e->fold_work);
     // The samples drawn grow as the square root of the work.
     if (!few_draft_is_set_to(draft, "head", "turns") || e->quick ||

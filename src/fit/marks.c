@@ -12,6 +12,13 @@ few_status few_marks_new(const few_dataset *dataset, size_t count, few_arena *ar
     return FEW_OK;
 }
 
+double *few_class_shares(const few_dataset *dataset, few_rows rows) {
+    double *shares = calloc(dataset->class_count, sizeof *shares);
+    for (size_t i = 0; shares && i < rows.count; i++)
+        shares[dataset->labels[rows.index[i]]] += 1 / (double)rows.count;
+    return shares;
+}
+
 double few_marks_mean(few_rows rows, few_marks marks) {
     double sum = 0, count = 0;
     for (size_t i = 0; i < rows.count; i++) {
@@ -25,10 +32,8 @@ double few_marks_mean(few_rows rows, few_marks marks) {
 
 few_status few_marks_lead(const few_dataset *dataset, few_rows rows, few_marks marks, double *lead,
                           few_error *err) {
-    double *shares = calloc(dataset->class_count, sizeof *shares);
+    double *shares = few_class_shares(dataset, rows);
     if (!shares) return few_no_memory(err);
-    for (size_t i = 0; i < rows.count; i++)
-        shares[dataset->labels[rows.index[i]]] += 1 / (double)rows.count;
     *lead = few_marks_mean(rows, marks);
     for (size_t c = 0; c < dataset->class_count; c++) *lead -= shares[c] * shares[c];
     free(shares);

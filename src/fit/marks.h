@@ -12,6 +12,8 @@ typedef struct {
 few_status few_marks_new(const few_dataset *dataset, size_t count, few_arena *arena, few_marks *out,
                          few_error *err);
 
+/// Each class's share of `rows`, for the caller to free. NULL when out of memory.
+double *few_class_shares(const few_dataset *dataset, few_rows rows);
 /// The mean mark of those of `rows` that have one; NaN if none has.
 double few_marks_mean(few_rows rows, few_marks marks);
 /// By how much that exceeds the mark of a guess by the classes' shares.

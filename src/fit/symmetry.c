@@ -90,11 +90,9 @@ static few_symmetry test(const few_dataset *dataset, few_rows rows, few_marks pl
 
 few_status few_test_symmetries(const few_dataset *dataset, few_rows rows, const few_marks *marks,
                                few_symmetry out[FEW_PROBES], few_error *err) {
-    double *shares = calloc(dataset->class_count, sizeof *shares);
+    double *shares = few_class_shares(dataset, rows);
     tally *classes = calloc(dataset->class_count, sizeof *classes);
     const few_status status = shares && classes ? FEW_OK : few_no_memory(err);
-    for (size_t i = 0; status == FEW_OK && i < rows.count; i++)
-        shares[dataset->labels[rows.index[i]]] += 1 / (double)rows.count;
     for (int probe = 0; status == FEW_OK && probe < FEW_PROBES; probe++)
         out[probe] =
             test(dataset, rows, marks[0], marks[1 + probe], (few_probe)probe, shares, classes);
